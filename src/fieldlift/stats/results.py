@@ -1,0 +1,143 @@
+"""What comes out. Rates and effects are fractions; a number that cannot be had is None, never NaN."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from fieldlift.errors import InputError
+from fieldlift.stats.sample import Ints
+
+Estimator = Literal["auto", "naive", "ipw", "aipw", "matching", "within", "paired"]
+Grade = Literal["randomised", "concurrent", "sequential", "descriptive"]
+
+
+@dataclass(frozen=True)
+class Effect:
+    """An estimate with its 95% interval, which always has some width."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One model on one board. The mappings have a key for every signal of the sample.
+
+    sessions, rates: all of its sessions in this experiment, task set or pool of unrandomised sessions,
+        used or not, and their raw rates (None where the denominator is 0).
+    used: the sessions that entered the estimate.
+    net, signals: the headline's and each signal's effect against the baseline.
+    mean, means: the headline and each signal, adjusted to the same sessions for every arm.
+    rank: best and worst rank (1 is best) that simultaneous 95% intervals allow.
+    missing: for an arm without `net`, what it lacks, to follow its name: "has 4 of the 10 ...".
+    """
+
+    name: str
+    sessions: int
+    rates: Mapping[str, float | None]
+    signals: Mapping[str, Effect | None]
+    means: Mapping[str, float | None]
+    used: int = 0
+    net: Effect | None = None
+    mean: float | None = None
+    rank: tuple[int, int] | None = None
+    missing: str | None = None
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Arm `a` minus arm `b`. In a group, `a` is the one with the higher estimate.
+
+    reason: one sentence on what keeps the pair from a better grade (or why it has the best).
+    separated: the headline's interval leaves out zero after Bonferroni over the board's pairs.
+    winner: set only if the pair is separated and its grade is `randomised` or `concurrent`.
+    smallest_gap: the true headline gap that these data would separate four times in five.
+    p_value: two-sided, for the headline, before Bonferroni.
+    """
+
+    a: str
+    b: str
+    grade: Grade
+    reason: str
+    net: Effect | None = None
+    signals: Mapping[str, Effect | None] = field(default_factory=dict)
+    separated: bool = False
+    winner: str | None = None
+    smallest_gap: float | None = None
+    p_value: float | None = None
+
+    def reversed(self) -> "Pair":
+        """The same comparison as `b` minus `a`."""
+        signals = {name: _negated(effect) for name, effect in self.signals.items()}
+        return replace(self, a=self.b, b=self.a, net=_negated(self.net), signals=signals)
+
+
+def _negated(effect: Effect | None) -> Effect | None:
+    return effect and Effect(-effect.estimate, -effect.high, -effect.low)
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """Sessions left out, with a reason that follows the count: "31 sessions" + " had no reply"."""
+
+    sessions: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Group:
+    """A board: arms that can be compared with each other, best first and unestimated ones last.
+
+    kind: "experiment" (randomised), "paired" (the same tasks), "observed" (people chose), or
+        "descriptive" (the unrandomised arms that no board could take; raw rates only).
+    name: the experiment's name, "same tasks", "group 1", "group 2" or "not compared".
+    estimator, why: the method ("descriptive" if nothing was estimated), and one sentence on the choice.
+    rows: positions in the sample of the sessions used (or, if nothing was estimated, described).
+    excluded: the other sessions of these arms.
+    baseline: the arms whose equal mean is zero. headline: the signals in `net`.
+    pairs: every pair of estimated arms. smallest_gap: the least of the pairs' smallest gaps.
+    """
+
+    kind: Literal["experiment", "paired", "observed", "descriptive"]
+    name: str
+    estimator: str
+    why: str
+    rows: Ints = field(compare=False, repr=False)
+    arms: tuple[Arm, ...]
+    pairs: tuple[Pair, ...] = ()
+    excluded: tuple[Exclusion, ...] = ()
+    baseline: tuple[str, ...] = ()
+    headline: tuple[str, ...] = ()
+    smallest_gap: float | None = None
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """The boards, in the order in which they should lead: those with estimates come first.
+
+    Every arm is in at least one group, and in several if it has both randomised and other sessions.
+    `excluded` and `warnings` are about the whole sample; each group has its own as well.
+    """
+
+    groups: tuple[Group, ...]
+    excluded: tuple[Exclusion, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def pair(self, a: str, b: str) -> Pair:
+        """`a` minus `b` from the first board that compares them, else a `descriptive` pair that says why."""
+        for group in self.groups:
+            for pair in group.pairs:
+                if {pair.a, pair.b} == {a, b}:
+                    return pair if pair.a == a else pair.reversed()
+        # Reversed, so that an arm's entry on the leading board wins.
+        arms = {arm.name: arm for group in reversed(self.groups) for arm in group.arms}
+        for name in (a, b):
+            if name not in arms:
+                raise InputError(f"No session used {name!r}. Choose from: {', '.join(sorted(arms))}.")
+        if a == b:
+            raise InputError(f"Both sides are {a!r}. Name two different ones to compare.")
+        lacks = [f"{name} {arms[name].missing}" for name in (a, b) if arms[name].missing]
+        reason = "; ".join(lacks) or f"No person, project, task or experiment connects {a} with {b}"
+        return Pair(a, b, "descriptive", f"{reason}.", signals=dict.fromkeys(arms[a].rates))
