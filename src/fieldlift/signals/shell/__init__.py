@@ -1,0 +1,8 @@
+"""Judge one shell call from its parsed command, exit code and output."""
+
+from fieldlift.signals.shell._clip import clip
+from fieldlift.signals.shell._judge import NAME, Verdict, evidence, judge
+from fieldlift.signals.shell._requests import asks_for
+from fieldlift.signals.shell._traits import Traits, traits
+
+__all__ = ["NAME", "Traits", "Verdict", "asks_for", "clip", "evidence", "judge", "traits"]

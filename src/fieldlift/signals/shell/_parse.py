@@ -1,0 +1,182 @@
+"""Turn a command line into the flat list of programs that it runs."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+from fieldlift.signals.shell._programs import Role, role_of
+from fieldlift.signals.shell._wrappers import inner_script, name_of, unwrap
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
+# Error recovery in the parser is worse than linear, so it sees a bounded text.
+_LONGEST = 16_000
+_DEEPEST_SHELL = 3
+_HEREDOC = re.compile(r"""(?<!<)<<[-~]? ?['"\\]?([A-Za-z_][\w-]{0,63}+)['"]?""")
+_ASSIGNMENT = re.compile(r"""(\w++)=["']?+([^\s"']*+)""")
+_VARIABLE = re.compile(r"\$\{?+(\w++)\}?")
+_OPERATORS = {"|": "|", "|&": "|", "&&": "&&", "||": "||"}
+_SUBSTITUTIONS = {"command_substitution", "process_substitution"}
+_CONDITIONS = {"if", "elif", "while", "until"}
+_SILENCERS = ("2>/dev/null", "&>/dev/null", "2>&-", "2>$null", "2>nul", ">/dev/null2>&1")
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One program, with wrappers such as `sudo` or `npx` taken off."""
+
+    program: str
+    args: tuple[str, ...]
+    role: Role
+    wrappers: tuple[str, ...]
+    quiet: bool  # Its errors are thrown away.
+    guarded: bool  # Its failure is provided for, by `||` or as a condition.
+    decides: bool  # Its failure would show in the exit code of the whole call.
+
+
+@dataclass(slots=True)
+class _Draft:
+    words: list[str]
+    condition: bool = False
+    inner: bool = False
+    redirects: str = ""
+    then: str = ";"
+
+
+@dataclass(slots=True)
+class _Scope:
+    """The top level, or the inside of one substitution."""
+
+    inner: bool
+    condition: bool = False
+    drafts: list[_Draft] = field(default_factory=list)
+
+
+@lru_cache(maxsize=256)
+def steps(command: str) -> tuple[Step, ...]:
+    """The programs that a command runs. Quoted text and heredocs are data, unless given to a shell."""
+    return tuple(_steps(_without_heredocs(command)[:_LONGEST], 0))
+
+
+def _steps(script: str, depth: int) -> list[Step]:
+    found: list[Step] = []
+    pipefail = "pipefail" in script
+    for drafts in _scopes(script):
+        backwards: list[Step] = []
+        guarded, in_last_list = False, True
+        for draft in reversed(drafts):
+            if draft is not drafts[-1] and draft.then in (";", "||"):
+                guarded, in_last_list = draft.then == "||", False
+            decides = in_last_list and not draft.inner and (draft.then != "|" or pipefail)
+            backwards += reversed(_expand(draft, guarded or draft.condition, decides, depth))
+        found += reversed(backwards)
+    return found
+
+
+def _expand(draft: _Draft, guarded: bool, decides: bool, depth: int) -> list[Step]:
+    wrappers, words = unwrap(draft.words)
+    if not words:
+        return []
+    program, args = name_of(words[0]), tuple(words[1:])
+    quiet = any(silencer in draft.redirects for silencer in _SILENCERS)
+    script = inner_script(program, args)
+    if script and depth < _DEEPEST_SHELL:
+        wrappers = (*wrappers, program)
+        return [
+            Step(
+                step.program,
+                step.args,
+                step.role,
+                wrappers + step.wrappers,
+                quiet or step.quiet,
+                guarded or step.guarded,
+                decides and step.decides,
+            )
+            for step in _steps(script, depth + 1)
+        ]
+    return [Step(program, args, role_of(words[0], program, args), wrappers, quiet, guarded, decides)]
+
+
+def _scopes(script: str) -> list[list[_Draft]]:
+    """Walk the tree in source order. The grammar groups `a && b 2>&1 | c` wrongly, so only order is used."""
+    source = script.encode("utf-8", "replace")
+    tree = _parser().parse(source)
+    variables: dict[str, str] = {}
+    scopes = [_Scope(inner=False)]
+    stack = [(tree.root_node, scopes[0])]
+
+    def text(node: "Node") -> str:
+        return source[node.start_byte : node.end_byte].decode("utf-8", "replace")
+
+    def word(node: "Node") -> str:
+        # Only the start of a word with a command inside is kept, or nesting would cost quadratic time.
+        if source.find(b"$(", node.start_byte, min(node.start_byte + 3, node.end_byte)) >= 0:
+            return "$(mktemp)" if source.find(b"mktemp", node.start_byte, node.start_byte + 12) > 0 else "$()"
+        raw = text(node)
+        if raw[:1] == "'":
+            return raw.strip("'")
+        if "$" in raw and variables:
+            raw = _VARIABLE.sub(lambda found: variables.get(found[1], found[0]), raw)
+        return raw[1:-1] if len(raw) > 1 and raw[0] == raw[-1] == '"' else raw
+
+    while stack:
+        node, scope = stack.pop()
+        kind = node.type
+        if kind == "command":
+            if name := node.child_by_field_name("name"):
+                words = [word(part) for part in (name, *node.children_by_field_name("argument"))]
+                scope.drafts.append(_Draft(words, scope.condition, scope.inner))
+            if all(source.find(mark, node.start_byte, node.end_byte) < 0 for mark in (b"(", b"`")):
+                continue
+        elif kind == "test_command":
+            scope.drafts.append(_Draft(["test"], scope.condition, scope.inner))
+            continue
+        elif kind == "variable_assignment":
+            start = source[node.start_byte : min(node.end_byte, node.start_byte + 200)]
+            if assigned := _ASSIGNMENT.match(start.decode("utf-8", "replace")):
+                variables[assigned[1]] = assigned[2]
+        elif kind in _SUBSTITUTIONS:
+            scopes.append(scope := _Scope(inner=True))
+        elif kind in _CONDITIONS or kind in ("then", "do"):
+            scope.condition = kind in _CONDITIONS
+        elif kind in _OPERATORS and scope.drafts:
+            scope.drafts[-1].then = _OPERATORS[kind]
+        elif kind == "file_redirect" and scope.drafts:
+            scope.drafts[-1].redirects += text(node)[:40].replace(" ", "")
+        if node.child_count:
+            stack += [(child, scope) for child in reversed(node.children)]
+    return [scope.drafts for scope in reversed(scopes)]
+
+
+def _without_heredocs(command: str) -> str:
+    """Drop heredoc bodies: they are data, most of the bytes, and what the grammar most often trips on."""
+    if "<<" not in command:
+        return command
+    lines = command.split("\n")
+    places = defaultdict(list)
+    for number, line in enumerate(lines):
+        places[line.strip().rstrip("\"')")].append(number)
+    kept, number = [], 0
+    while number < len(lines):
+        line = lines[number]
+        if opener := _HEREDOC.search(line):
+            ends = places.get(opener[1], [])
+            if (index := bisect_right(ends, number)) < len(ends):
+                number = ends[index]
+                closers = lines[number].strip().removeprefix(opener[1])
+                line = f"{line[: opener.start()]}<stdin{line[opener.end() :]}{closers}"
+        kept.append(line)
+        number += 1
+    return "\n".join(kept)
+
+
+@cache
+def _parser() -> "Parser":
+    import tree_sitter
+    import tree_sitter_bash
+
+    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
