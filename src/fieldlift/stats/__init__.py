@@ -1,23 +1,42 @@
-"""The mathematics: columns and a seed in, frozen records out, and no I/O.
+"""The mathematics: columns and a seed in, frozen records out, and no I/O. docs/method.md has the formulas.
 
-analyse(sample, estimator="auto", *, baseline=None, seed=0) -> Analysis
-sessions_needed(sample, gap) -> int        # for a 50:50 experiment, both arms together, 80% power
-smallest_gap(sample, sessions) -> float    # its inverse
+`analyse` takes a `Sample` and returns an `Analysis`. `sessions_needed` and `smallest_gap` size an experiment.
 """
 
-from fieldlift.stats.results import Analysis, Arm, Effect, Estimator, Exclusion, Grade, Group, Pair
-from fieldlift.stats.sample import Assignment, Sample, Signal
+from fieldlift.stats.analysis import analyse
+from fieldlift.stats.planning import sessions_needed, smallest_gap
+from fieldlift.stats.results import (
+    Analysis,
+    Arm,
+    Balance,
+    Counts,
+    Diagnostics,
+    Effect,
+    Estimator,
+    Exclusion,
+    Grade,
+    Group,
+    Pair,
+)
+from fieldlift.stats.sample import Assignment, Review, Sample, Signal
 
 __all__ = [
     "Analysis",
     "Arm",
     "Assignment",
+    "Balance",
+    "Counts",
+    "Diagnostics",
     "Effect",
     "Estimator",
     "Exclusion",
     "Grade",
     "Group",
     "Pair",
+    "Review",
     "Sample",
     "Signal",
+    "analyse",
+    "sessions_needed",
+    "smallest_gap",
 ]

@@ -21,6 +21,18 @@ class Effect:
 
 
 @dataclass(frozen=True)
+class Counts:
+    """A signal's numerator in an arm's sessions, against what the baseline would have had in them.
+
+    Corrections or errors are `total` minus these.
+    """
+
+    total: float
+    observed: float
+    expected: Effect
+
+
+@dataclass(frozen=True)
 class Arm:
     """One model on one board. The mappings have a key for every signal of the sample.
 
@@ -31,6 +43,8 @@ class Arm:
     mean, means: the headline and each signal, adjusted to the same sessions for every arm.
     rank: best and worst rank (1 is best) that simultaneous 95% intervals allow.
     missing: for an arm without `net`, what it lacks, to follow its name: "has 4 of the 10 ...".
+    counts: the counterfactual view, for each signal with an effect.
+    pass_k: on paired tasks, the chance of passing a task in all of 1, 2, ... trials.
     """
 
     name: str
@@ -43,6 +57,8 @@ class Arm:
     mean: float | None = None
     rank: tuple[int, int] | None = None
     missing: str | None = None
+    counts: Mapping[str, Counts] = field(default_factory=dict)
+    pass_k: tuple[Effect, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -54,6 +70,8 @@ class Pair:
     winner: set only if the pair is separated and its grade is `randomised` or `concurrent`.
     smallest_gap: the true headline gap that these data would separate four times in five.
     p_value: two-sided, for the headline, before Bonferroni.
+    overturned_by: for a separated pair that was not randomised, how far a hidden trait would have to move
+        a session's headline to undo that, if 60% of one arm's sessions had it and 40% of the other's.
     """
 
     a: str
@@ -66,6 +84,7 @@ class Pair:
     winner: str | None = None
     smallest_gap: float | None = None
     p_value: float | None = None
+    overturned_by: float | None = None
 
     def reversed(self) -> "Pair":
         """The same comparison as `b` minus `a`."""
@@ -86,6 +105,37 @@ class Exclusion:
 
 
 @dataclass(frozen=True)
+class Balance:
+    """A covariate's largest gap between two arms, in standard deviations, before and after weighting.
+
+    `after` is None where no weights were used.
+    """
+
+    covariate: str
+    before: float
+    after: float | None
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """The figures behind a board's warnings.
+
+    overlap: the share of these arms' sessions that had a counterpart and were kept.
+    effective_sessions: by arm, how many equally weighted sessions its estimate is worth.
+    sample_ratio_p: the p-value of the arms' shares against the logged probabilities.
+    response_rates, response_p: by arm, the share of sessions with a reply, and the p-value (after
+        Bonferroni) of the largest difference, by the board's own estimator.
+    """
+
+    overlap: float
+    effective_sessions: Mapping[str, float]
+    balance: tuple[Balance, ...]
+    sample_ratio_p: float | None
+    response_rates: Mapping[str, float]
+    response_p: float | None
+
+
+@dataclass(frozen=True)
 class Group:
     """A board: arms that can be compared with each other, best first and unestimated ones last.
 
@@ -97,6 +147,7 @@ class Group:
     excluded: the other sessions of these arms.
     baseline: the arms whose equal mean is zero. headline: the signals in `net`.
     pairs: every pair of estimated arms. smallest_gap: the least of the pairs' smallest gaps.
+    corrected: the signals that a review corrected for the labeller's errors.
     """
 
     kind: Literal["experiment", "paired", "observed", "descriptive"]
@@ -111,6 +162,8 @@ class Group:
     headline: tuple[str, ...] = ()
     smallest_gap: float | None = None
     warnings: tuple[str, ...] = ()
+    corrected: tuple[str, ...] = ()
+    diagnostics: Diagnostics | None = None
 
 
 @dataclass(frozen=True)

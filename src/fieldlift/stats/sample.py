@@ -21,6 +21,20 @@ Unit = Literal["reply", "call", "session", "value"]
 
 
 @dataclass(frozen=True)
+class Review:
+    """A random sample of replies that a person labelled too, one entry for each, agreements included.
+
+    rows: the position in the sample of the reply's session. Give only replies inside the signal's cap.
+    difference: what the reply adds to the signal by the person's labels, minus that by the machine's.
+    probability: the chance that the reply had of being drawn for review.
+    """
+
+    rows: Sequence[int] | NDArray[Any]
+    difference: Numbers
+    probability: Numbers
+
+
+@dataclass(frozen=True)
 class Signal:
     """An outcome, as a ratio of sums: (numerator − against) / denominator. Higher is better.
 
@@ -31,6 +45,8 @@ class Signal:
 
     For `praise`, the numerator is the praise and `against` the complaints.
     A signal with a weight of 0 is estimated but stays out of the headline.
+    Pass a table's outcome as a "value": one that holds only 0 and 1 is treated as a yes or no.
+    With a `review`, effects and intervals are corrected for the labeller's errors.
     """
 
     name: str
@@ -39,6 +55,7 @@ class Signal:
     unit: Unit = "value"
     weight: float = 1.0
     against: Numbers | None = None
+    review: Review | None = None
 
 
 @dataclass(frozen=True)
@@ -61,7 +78,8 @@ class Sample:
         adjust on, such as log(1 + first-prompt length). Missing values get an indicator of their own.
     task: rows whose task was run by two or more arms are compared in pairs.
     assignment: None for a row that was not randomised.
-    propensity: for a table, each row's logged probability of the arm that it got.
+    propensity: for a table, each row's logged probability of the arm that it got. With two arms, a
+        column that holds the probability of one of them throughout is recognised too.
     cluster: overrides the unit by which errors are clustered.
     """
 

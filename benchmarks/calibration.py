@@ -1,0 +1,175 @@
+"""False positives and coverage of `within` on the structure of 1,393 real sessions.
+
+    python -m benchmarks.calibration [--draws 500]
+
+The people, projects, times and outcomes are real. The model labels are replaced, so that the truth is known.
+"""
+
+import argparse
+import csv
+import sys
+from collections import defaultdict
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+
+from fieldlift.stats import Sample, Signal, analyse
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "calibration" / "real_structure.csv"
+DAY = 86_400
+# The share of each signal's bad outcomes that the better model avoids (for confirmed, turns into good ones).
+PLANTED = {"confirmed": 0.03, "praise": 0.4, "on_course": 0.3, "bash": 0.3, "steerability": 0.2}
+
+
+def load(path=DATA):
+    with path.open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    text = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+    def count(name):
+        return text[name].astype(float)
+
+    replies, calls, answered = count("replies10"), count("shell50"), count("corr_answered")
+    return Sample(
+        arm=text["model"],
+        signals=[
+            Signal("confirmed", count("confirm10"), replies, "reply"),
+            Signal("praise", count("praise10"), replies, "reply", against=count("complaint10")),
+            Signal("on_course", replies - count("redirect10"), replies, "reply"),
+            Signal("bash", calls - count("cmd_fail50"), calls, "call"),
+            Signal("steerability", answered - count("corr_repush"), answered, "reply", weight=0),
+        ],
+        person=text["user"],
+        project=text["project"],
+        start=np.array([datetime.fromisoformat(start).timestamp() for start in text["start"]]),
+        numeric={"first prompt length": np.log1p(count("first_len"))},
+        categorical={"opener": text["opener"], "category": text["category"]},
+    )
+
+
+def permuted(sample, rng):
+    """The real labels, shuffled within each person."""
+    arm = sample.arm.copy()
+    for person in np.unique(sample.person):
+        rows = np.flatnonzero(sample.person == person)
+        arm[rows] = rng.permutation(arm[rows])
+    return replace(sample, arm=arm)
+
+
+def own_dates(sample, rng):
+    """Each person replaces the model on a date of their own, in the middle 60% of their sessions."""
+    new = np.zeros(len(sample.arm), bool)
+    for person in np.unique(sample.person):
+        rows = sample.person == person
+        new[rows] = sample.start[rows] > np.quantile(sample.start[rows], rng.uniform(0.2, 0.8))
+    return replace(sample, arm=np.where(new, "new", "old"))
+
+
+def one_date(sample, rng):
+    """Everyone replaces the model on the same date."""
+    new = sample.start > np.quantile(sample.start, rng.uniform(0.2, 0.8))
+    return replace(sample, arm=np.where(new, "new", "old"))
+
+
+def improved(sample, rows, rng, strength=1.0):
+    """Improve the signals of `rows` at random, and give the expected gain in each signal's rate there.
+
+    The gain is the same in every session, whatever its own rate, only on average: so the truth is the
+    share avoided times the pooled rate of bad outcomes in the sessions that a board uses.
+    """
+    signals, gains = [], {}
+    for signal in sample.signals:
+        bad = signal.denominator - signal.numerator if signal.against is None else signal.against
+        share = PLANTED[signal.name] * strength
+        fixed = rng.binomial(bad.astype(int), share) * rows
+        if signal.against is None:
+            signals.append(replace(signal, numerator=signal.numerator + fixed))
+        else:
+            signals.append(replace(signal, against=signal.against - fixed))
+        gains[signal.name] = share * bad
+    return replace(sample, signals=signals), gains
+
+
+def coverage(sample, rng):
+    """Plant an effect on one arm, and say for each signal whether its pairs' intervals hold the truth."""
+    names, counts = np.unique(sample.arm, return_counts=True)
+    better = "new" if "new" in names else rng.choice(names[counts >= 40])
+    planted, gains = improved(sample, sample.arm == better, rng)
+    covered = defaultdict(list)
+    for group in analyse(planted, "within").groups:
+        rows = group.rows
+        truth = {
+            s.name: gains[s.name][rows].sum() / max(s.denominator[rows].sum(), 1) for s in sample.signals
+        }
+        for pair in group.pairs:
+            if better in (pair.a, pair.b):
+                pair = pair if pair.a == better else pair.reversed()
+                truth["headline"] = np.mean([truth[name] for name in group.headline])
+                for name, effect in {"headline": pair.net, **pair.signals}.items():
+                    if effect:
+                        covered[name].append(effect.low <= truth[name] <= effect.high)
+    return covered
+
+
+def platform_swap(rng, people=300, days=28, shift=0.05):
+    """Equal models swapped for everyone at one midnight, when every reply also gets `shift` likelier to be good."""
+    n = people * 20
+    person, day = rng.integers(people, size=n), rng.uniform(0, days, n)
+    after = day >= rng.integers(days // 3, 2 * days // 3)
+    replies = rng.integers(0, 8, n)
+    chance = (
+        rng.uniform(0.6, 0.85, people)[person] + shift * after + rng.normal(0, 0.02, days)[day.astype(int)]
+    )
+    signal = Signal("on_course", rng.binomial(replies, np.clip(chance, 0, 1)), replies, "reply")
+    return Sample(np.where(after, "new", "old"), [signal], person=person, start=(20_500 + day) * DAY)
+
+
+def pairs(sample, estimator="auto"):
+    return [pair for group in analyse(sample, estimator).groups for pair in group.pairs]
+
+
+def measure(sample, relabel, draws, seed=0):
+    """The share of null boards that separate a pair (also by plain means), and coverage by signal."""
+    rng = np.random.default_rng(seed)
+    separated, plain, covered = [], [], defaultdict(list)
+    for _ in range(draws):
+        null = relabel(sample, rng)
+        separated.append(any(pair.separated for pair in pairs(null, "within")))
+        plain.append(any(pair.separated for pair in pairs(Sample(null.arm, null.signals[:4]), "naive")))
+        for name, hits in coverage(null, rng).items():
+            covered[name] += hits
+    return np.mean(separated), np.mean(plain), {name: np.mean(hits) for name, hits in covered.items()}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--draws", type=int, default=500)
+    draws = parser.parse_args().draws
+    if not DATA.exists():
+        sys.exit(f"This benchmark needs {DATA}.")
+    sample, met = load(), True
+    designs = {"permuted within person": permuted, "a fake date each": own_dates, "one fake date": one_date}
+    for name, relabel in designs.items():
+        separated, plain, covered = measure(sample, relabel, draws)
+        met &= separated <= 0.05 and covered["headline"] >= 0.93
+        print(f"{name}: {separated:.1%} of {draws} null boards separate a pair (plain means: {plain:.1%})")
+        print(
+            "  coverage: " + ", ".join(f"{signal} {share:.1%}" for signal, share in covered.items()),
+            flush=True,
+        )
+    rng = np.random.default_rng(0)
+    for shift in (0.02, 0.05):
+        found = [pairs(platform_swap(rng, shift=shift))[0] for _ in range(draws)]
+        winners, separated = np.mean([[bool(pair.winner), pair.separated] for pair in found], axis=0)
+        met &= winners == 0
+        print(
+            f"platform swap amid a shift of {shift:.0%}: {winners:.1%} name a winner, {separated:.1%} separate"
+        )
+    print("All targets met." if met else "A target was missed.")
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

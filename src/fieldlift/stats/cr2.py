@@ -1,0 +1,122 @@
+"""The CR2 adjustment and its degrees of freedom, for a regression with absorbed cells.
+
+Everything is on the whitened scale, where a row is multiplied by the root of its weight. The hat matrix is
+then `basis @ basis.T`, plus `level[i] * level[j]` for two rows of one cell; it is never built whole.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fieldlift.stats.arrays import blocks, size
+from fieldlift.stats.fit import kish
+from fieldlift.stats.sample import Floats, Ints
+
+_SMALL = 48  # Clusters up to this size are solved many at a time.
+_PLENTY = 100
+
+
+def arrange(cluster: Ints, cell: Ints) -> Ints:
+    """The order of rows that `Hat` needs: clusters of one size together, and by cell inside each."""
+    return np.lexsort((cell, cluster, np.bincount(cluster)[cluster]))
+
+
+@dataclass(frozen=True)
+class Hat:
+    basis: Floats
+    level: Floats
+    cell: Ints
+    cluster: Ints
+
+    @cached_property
+    def edges(self) -> Ints:
+        return np.flatnonzero(np.r_[True, np.diff(self.cluster) != 0, True])
+
+    @cached_property
+    def leverage(self) -> Floats:
+        result: Floats = np.einsum("ij,ij->i", self.basis, self.basis) + self.level**2
+        return result
+
+    def sum(self, factor: Floats, matrix: Floats) -> Floats:
+        """Each cluster's sum of `factor` times the matrix's rows."""
+        result: Floats = csr_array((factor, np.arange(len(factor)), self.edges)) @ matrix
+        return result
+
+    def batches(self, width: int) -> Iterator[tuple[slice, int]]:
+        """Runs of whole clusters of one size, with that size."""
+        sizes = np.diff(self.edges)
+        for first, last in pairwise(np.flatnonzero(np.r_[True, np.diff(sizes) != 0, True])):
+            m = int(sizes[first])
+            for part in blocks(last - first, m * max(m, width)):
+                yield slice(self.edges[first + part.start], self.edges[min(last, first + part.stop)]), m
+
+    def adjust(self, weights: Floats) -> None:
+        """Multiply each cluster's rows by (I − H)^(−1/2), in place."""
+        for rows, m in self.batches(self.basis.shape[1]):
+            if m > _SMALL:
+                for first in range(rows.start, rows.stop, m):
+                    self._adjust_large(weights, slice(first, first + m))
+            elif m == 1:
+                weights[rows] *= _inverse_root(1 - self.leverage[rows])[:, None]
+            else:
+                basis = self.basis[rows].reshape(-1, m, self.basis.shape[1])
+                level, cell = self.level[rows].reshape(-1, m, 1), self.cell[rows].reshape(-1, m, 1)
+                values, vectors = np.linalg.eigh(basis @ basis.mT + level * level.mT * (cell == cell.mT))
+                turned = vectors.mT @ weights[rows].reshape(len(basis), m, -1)
+                turned *= _inverse_root(1 - values)[:, :, None]
+                weights[rows] = (vectors @ turned).reshape(-1, weights.shape[1])
+
+    def _adjust_large(self, weights: Floats, rows: slice) -> None:
+        """The hat matrix has low rank here. A cell wholly inside the cluster changes nothing."""
+        level, cell = self.level[rows], np.unique(self.cell[rows], return_inverse=True)[1]
+        shared = np.flatnonzero(np.bincount(cell, level**2) < 1 - 1e-9)
+        factor = np.hstack([self.basis[rows], level[:, None] * (cell[:, None] == shared)])
+        values, vectors = np.linalg.eigh(factor.T @ factor)
+        values = np.maximum(values, 1e-8)
+        gain = (_inverse_root(1 - values) - 1) / values
+        weights[rows] += factor @ ((vectors * gain) @ (vectors.T @ (factor.T @ weights[rows])))
+
+    def rough_df(self, weights: Floats, scale: Floats, contrasts: Floats) -> Floats:
+        """(Σk)² / Σk², with k each cluster's summed squared contrast weights."""
+        sums, squares = np.zeros((2, len(contrasts)))
+        for rows, m in self.batches(len(contrasts)):
+            each = ((weights[rows] * scale[rows, None]) @ contrasts.T).reshape(-1, m, len(contrasts))
+            k = np.einsum("gmc,gmc->gc", each, each)
+            sums += k.sum(axis=0)
+            squares += np.einsum("gc,gc->c", k, k)
+        return kish(sums, squares)
+
+    def df(self, rough: Floats, adjusted: Floats, scale: Floats, contrasts: Floats) -> Floats:
+        """Satterthwaite's tr(Ω)² / tr(Ω²) wherever the rough count is not plenty.
+
+        Ω = diag(d) − B B', where B holds each cluster's adjusted weights projected on the design.
+        """
+        result = rough.copy()
+        pieces = np.flatnonzero(np.r_[True, (np.diff(self.cluster) != 0) | (np.diff(self.cell) != 0)])
+        layout = self.cell[pieces], np.searchsorted(pieces, self.edges)
+        shape = len(self.edges) - 1, size(self.cell)
+        by_cell = (np.diff(layout[1]) ** 2).sum() <= (np.bincount(layout[0]) ** 2).sum()
+        for index in np.flatnonzero((rough > 0) & (rough <= _PLENTY)):
+            p = adjusted @ contrasts[index] * scale
+            dense = self.sum(p, self.basis)
+            values = np.add.reduceat(p * self.level, pieces)
+            sparse = csr_array((values, *layout), shape=shape)
+            own = np.einsum("ij,ij->i", dense, dense) + np.add.reduceat(values**2, layout[1][:-1])
+            diagonal = np.add.reduceat(p**2, self.edges[:-1]) - own
+            flipped = sparse.T.tocsr()
+            cells = flipped @ sparse if by_cell else sparse @ flipped
+            everything = (
+                (cells.data**2).sum() + 2 * ((flipped @ dense) ** 2).sum() + ((dense.T @ dense) ** 2).sum()
+            )
+            square = everything - (own**2).sum() + (diagonal**2).sum()
+            result[index] = diagonal.sum() ** 2 / square if square > 0 else 1
+        return np.maximum(result, 1)
+
+
+def _inverse_root(values: Floats) -> Floats:
+    """With 0 for a direction that the fit passes through exactly, as in a pseudo-inverse."""
+    return np.where(values > 1e-8, np.maximum(values, 1e-8) ** -0.5, 0)

@@ -1,0 +1,245 @@
+"""Plans for sessions with logged probabilities."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import chdtrc
+
+from fieldlift.errors import InputError
+from fieldlift.stats import covariates
+from fieldlift.stats.arrays import MISSING, combine, crosstab, size, total
+from fieldlift.stats.fit import kish
+from fieldlift.stats.plan import Plan, Pool, always, split
+from fieldlift.stats.propensity import matching_weights
+from fieldlift.stats.results import Estimator
+from fieldlift.stats.sample import Floats, Ints, Mask
+from fieldlift.stats.table import Table
+
+MODEL_FROM = 100  # Units in every arm before an outcome model is fitted.
+MISMATCH = 0.001
+_ROUNDING = 0.015
+_PERIOD = "period of constant probabilities"
+_WHY = {
+    "periods": "Models were assigned at random, so rates are compared within each period of constant probabilities.",
+    "aipw": "Models were assigned at random, so logged probabilities weight the sessions and covariates sharpen them (aipw).",
+    "ipw": "Models were assigned at random, so each session is weighted by the inverse of its logged probability (ipw).",
+    "matching": "Each session is matched with those of every other model that are nearest in logged probability.",
+    "within": "Each person is compared with themselves, on the same project and under the same probabilities (within).",
+    "naive": "Plain averages (naive), which ignore the logged probabilities.",
+}
+
+
+def experiments(table: Table, estimator: Estimator, *, together: bool = False) -> Iterator[Pool]:
+    """A pool for each named experiment. `together` adjusts for the covariates by regression at any size."""
+    names = sorted({scheme.experiment for scheme in table.schemes})
+    experiment = np.array([names.index(scheme.experiment) for scheme in table.schemes], np.intp)[table.scheme]
+    by_user = np.array([scheme.unit == "user" for scheme in table.schemes], np.bool_)
+    offered, sound = offers(table)
+    for index, name in enumerate(names):
+        pool = table.take(experiment == index)
+        if not len(pool):
+            continue
+        part = replace(pool, chance=offered[pool.scheme, pool.arm], cell=pool.scheme)
+        part = part.drop(~sound[part.scheme], "had probabilities that are negative or do not sum to 1")
+        part = _possible(part)
+        users = bool(by_user[pool.scheme].any())
+        if users and not part.clustered:
+            part = part.drop(part.person == MISSING, "were randomised by user but name no user")
+        unit = (
+            np.where(part.person == MISSING, size(part.person) + part.cluster, part.person)
+            if users
+            else part.row
+        )
+        part = part.clustered_by(unit)
+        ratio = _sample_ratio(part, combine(unit), offered)
+        yield _pool(name, pool, part, estimator, offered, ratio, together)
+
+
+def logged_propensities(pool: Table, estimator: Estimator) -> Pool:
+    """A table with one column of probabilities."""
+    if not ((pool.chance > 0) & (pool.chance < 1)).any():
+        raise InputError(
+            "No propensity lies between 0 and 1. Give each row's probability of the arm that it got."
+        )
+    part = _possible(pool.drop(np.isnan(pool.chance), "had no propensity"))
+    part = part.clustered_by(np.where(part.person == MISSING, size(part.person) + part.row, part.person))
+    readings = [(part, "")]
+    if len(arms := np.unique(part.arm)) == 2:
+        for arm in arms[::-1]:
+            chance = np.where(part.arm == arm, part.chance, 1 - part.chance)
+            readings.append(
+                (replace(part, chance=chance), f"The propensity was read as the chance of {part.arms[arm]}.")
+            )
+    checks = [_weights_add_up(reading) for reading, _ in readings]
+    # The column is the chance of the own arm unless another reading fits far better.
+    best = int(np.argmax(checks)) if max(checks) > 20 * checks[0] else 0
+    part, note = readings[best]
+    offered = None
+    if len(arms) == 2:
+        first = np.where(part.arm == arms[0], part.chance, 1 - part.chance).round(9)
+        levels, scheme = np.unique(first, return_inverse=True)
+        offered = np.zeros((len(levels), len(part.arms)))
+        offered[:, arms] = np.column_stack([levels, 1 - levels])
+        part = replace(part, scheme=scheme, cell=scheme)
+    result = _pool("logged probabilities", pool, part, estimator, offered, checks[best], together=False)
+    return replace(result, warnings=(note, *result.warnings) if note else result.warnings)
+
+
+def offers(table: Table) -> tuple[Floats, Mask]:
+    """Each scheme's probability of every arm, and whether those are probabilities at all."""
+    offered = np.array(
+        [[each.probabilities.get(arm, 0) for arm in table.arms] for each in table.schemes], np.float64
+    )
+    offered = np.where(np.isfinite(offered), offered, -1)
+    sound = (offered >= 0).all(axis=1) & (np.abs(offered.sum(axis=1) - 1) <= _ROUNDING)
+    offered[sound] /= offered[sound].sum(axis=1, keepdims=True)
+    return np.where(sound[:, None], offered, 0), sound
+
+
+def _possible(table: Table) -> Table:
+    table = table.drop(table.chance <= 0, "had a probability of 0 or less for the model that they got")
+    return table.drop(table.chance >= 1, "had a probability of 1 or more, so no other model was possible")
+
+
+def _pool(
+    name: str,
+    pool: Table,
+    table: Table,
+    estimator: Estimator,
+    offered: Floats | None,
+    ratio: float,
+    together: bool,
+) -> Pool:
+    method: str = estimator
+    if estimator == "auto":
+        method = _choose(table, offered, together)
+    if method == "within":
+        table = replace(table, cell=combine(table.cell, table.person, table.project))
+    elif method != "periods":
+        table = replace(table, cell=np.zeros_like(table.cell))
+    cell = {"periods": _PERIOD, "within": "person's project"}.get(method, "sample")
+    groups, missing = split(table, cell, "randomised units")
+    if method in ("ipw", "aipw", "matching") and groups and offered is not None:
+        groups, missing = _common_periods(groups[0], offered, missing)
+
+    grade = always(
+        "randomised", "Models were assigned at random, and their shares match the logged probabilities."
+    )
+    warnings: tuple[str, ...] = ()
+    if ratio < MISMATCH:
+        reason = "The models' shares do not match the logged probabilities, so sessions may have been lost or rerouted"
+        grade, warnings = (
+            always("sequential", f"{reason}."),
+            (f"{reason} (sample-ratio mismatch, p < {MISMATCH}).",),
+        )
+    elif method in ("naive", "within") and not _comparable(table, method, offered):
+        grade = always("sequential", "The probabilities varied, and this estimator does not allow for that.")
+
+    plans = []
+    for group in groups:
+        x = covariates.no_covariates(group)
+        if method == "within" or (together and method == "periods"):
+            x = covariates.linear(group)
+        elif method in ("ipw", "aipw", "matching"):
+            x = covariates.flexible(
+                group, {"period": group.scheme, "person": group.person, "project": group.project}
+            )
+        if method == "matching":
+            group = _matched(group, offered)
+        label = "within" if method == "periods" else method
+        plans.append(Plan("experiment", label, _WHY[method], group, x, grade, sample_ratio_p=ratio))
+    # Arms that were offered are listed even if nobody got them.
+    listed = np.bincount(pool.arm, minlength=len(pool.arms)) > 0
+    if offered is not None:
+        listed |= offered[np.unique(table.scheme)].any(axis=0)
+    return Pool(
+        "experiment",
+        name,
+        pool,
+        plans,
+        {arm: why for arm, why in missing.items() if listed[arm]},
+        table.dropped,
+        warnings,
+    )
+
+
+def constant(table: Table) -> bool:
+    """Did each arm have one probability throughout?"""
+    some = np.zeros(len(table.arms))
+    some[table.arm] = table.chance
+    return bool(np.allclose(table.chance, some[table.arm]))
+
+
+def _comparable(table: Table, method: str, offered: Floats | None) -> bool:
+    if offered is None:
+        return constant(table)
+    return method == "within" or len(np.unique(offered[np.unique(table.scheme)], axis=0)) <= 1
+
+
+def _choose(table: Table, offered: Floats | None, together: bool) -> str:
+    if not len(table):
+        return "periods"
+    mixed = np.diff(crosstab(table.cell, table.arm).indptr) > 1
+    by_period = constant(table) if offered is None else mixed[table.cell].mean() >= 0.8
+    arms = np.unique(table.arm)
+    arm = combine(table.arm)
+    everywhere = offered is None or (offered[np.ix_(np.unique(table.scheme), arms)] > 0).all()
+    units = np.bincount(crosstab(combine(table.cluster), arm).indices)
+    # After a steep ramp a few sessions would carry most of the weight, and periods are far sharper.
+    even = (kish(total(arm, 1 / table.chance), total(arm, table.chance**-2)) >= np.bincount(arm) / 4).all()
+    if units.min() >= MODEL_FROM and (not by_period or (everywhere and even and not together)):
+        return "aipw"
+    return "periods" if by_period or not everywhere else "ipw"
+
+
+def _common_periods(
+    table: Table, offered: Floats, missing: dict[int, str]
+) -> tuple[list[Table], dict[int, str]]:
+    """Keep the periods that offered every arm, with probabilities given that one of these arms was drawn."""
+    arms = np.unique(table.arm)
+    table = replace(table, chance=table.chance / offered[:, arms].sum(axis=1)[table.scheme])
+    partial = (offered[:, arms] == 0).any(axis=1)[table.scheme]
+    if not partial.any():
+        return [table], missing
+    groups, short = split(
+        table.drop(partial, "ran while some model had a probability of 0"), "sample", "randomised units"
+    )
+    missing |= {int(arm): f"{short[arm]} while every model was on offer" for arm in arms if arm in short}
+    return _common_periods(groups[0], offered, missing) if groups else ([], missing)
+
+
+def _matched(table: Table, offered: Floats | None) -> Table:
+    if offered is None:
+        raise InputError(
+            "Matching three or more arms needs every arm's probability. Use ipw or aipw instead."
+        )
+    weight = np.empty(len(table))
+    for arm in np.unique(table.arm):
+        own = np.flatnonzero(table.arm == arm)
+        weight[own] = matching_weights(offered[table.scheme, arm], own)
+    return replace(table, chance=1 / weight)
+
+
+def _sample_ratio(table: Table, unit: Ints, offered: Floats) -> float:
+    """The chi-squared test of the arms that units first got, against their probabilities at the time."""
+    order = np.argsort(table.start, kind="stable")
+    first = order[np.unique(unit[order], return_index=True)[1]]
+    units = np.bincount(table.scheme[first], minlength=len(offered))
+    expected = units @ offered
+    gap = np.bincount(table.arm[first], minlength=len(expected)) - expected
+    values, vectors = np.linalg.eigh(np.diag(expected) - (offered.T * units) @ offered)
+    free = values > 1e-6
+    if not free.any():
+        return 1.0
+    return float(chdtrc(free.sum(), ((gap @ vectors[:, free]) ** 2 / values[free]).sum()))
+
+
+def _weights_add_up(table: Table) -> float:
+    """The same check from own probabilities alone: each arm's Σ 1/p should equal the number of rows."""
+    cluster, arm = combine(table.cluster), combine(table.arm)
+    rows, sums = np.bincount(cluster).astype(np.float64), crosstab(cluster, arm, 1 / table.chance)
+    gap = sums.sum(axis=0) - rows.sum()
+    squares = (sums * sums).sum(axis=0) - 2 * (sums.T @ rows) + rows @ rows
+    statistic = (gap**2 / np.maximum(squares, 1e-12)).max()
+    return min(1.0, float(chdtrc(1, statistic)) * size(arm))

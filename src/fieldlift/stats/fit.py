@@ -1,0 +1,58 @@
+"""What every estimator hands back for one signal, and the contrasts that it is asked about."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fieldlift.stats.arrays import combine
+from fieldlift.stats.outcome import Outcome
+from fieldlift.stats.sample import Floats, Ints, Mask
+from fieldlift.stats.table import Table
+
+_DRIFT = {"reply": 0.10, "call": 0.05, "session": 0.10, "value": 0.10}
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`means` is by arm and `scores` by cluster and arm; their cross-product is the robust covariance.
+
+    By contrast: `top_up` lifts the robust variance to its floor, `drift` has a row of standard deviations
+    for each kind of drift, and `tangled` marks those that a covariate cannot be told apart from.
+    `effective` is each arm's effective number of sessions.
+    """
+
+    means: Floats
+    scores: Floats
+    top_up: Floats
+    drift: Floats
+    df: Floats
+    effective: Floats
+    tangled: Mapping[str, Mask] = field(default_factory=dict)
+
+
+def contrasts(present: Mask, baseline: Mask) -> Floats:
+    """Each arm against the baseline, then every pair. Rows that need an absent arm are all zero."""
+    base = baseline if present[baseline].all() else baseline & present
+    if base.sum() < min(2, baseline.sum()):
+        base = present
+    identity = np.eye(len(present))
+    a, b = np.triu_indices(len(present), 1)
+    matrix = np.vstack([identity - base / base.sum(), identity[a] - identity[b]])
+    matrix[(matrix[:, ~present] != 0).any(axis=1)] = 0
+    return matrix
+
+
+def drift_cells(table: Table) -> tuple[Ints, ...]:
+    """Person-fortnights, and calendar days across everyone."""
+    return (combine(table.person, table.fortnight), combine(table.day)) if table.dated else ()
+
+
+def drift_scale(outcome: Outcome) -> float:
+    return _DRIFT[outcome.unit] * float(np.sqrt(outcome.variance))
+
+
+def kish(sums: Floats, squares: Floats) -> Floats:
+    """(Σx)² / Σx², or 0 where there is nothing."""
+    result: Floats = np.divide(sums**2, squares, out=np.zeros_like(sums), where=squares > 0)
+    return result

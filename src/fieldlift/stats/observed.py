@@ -1,0 +1,181 @@
+"""Plans for sessions that nobody randomised."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fieldlift.stats import covariates
+from fieldlift.stats.arrays import MISSING, combine, total
+from fieldlift.stats.fit import drift_cells, kish
+from fieldlift.stats.grades import UNDATED, weighted_grader, within_grader
+from fieldlift.stats.plan import Plan, Pool, always, split
+from fieldlift.stats.propensity import fit_propensities, matching_weights, standardised_means
+from fieldlift.stats.results import Estimator
+from fieldlift.stats.sample import Floats, Ints, Mask
+from fieldlift.stats.table import Table
+
+Planned = tuple[list[Plan], dict[int, str]]
+
+_UNLIKELY = 0.02  # A session lacks overlap if an arm's chance is below this times the arm's share.
+_MANY_PEOPLE = 30
+_NO_OVERLAP = "has no overlap with the others: its sessions differ too much in {} for any weighting to match"
+_WHY = {
+    "ipw": "Each session is weighted by the inverse of its fitted chance of getting its model (ipw).",
+    "aipw": "Sessions are weighted by their fitted chance of each model and checked against an outcome model (aipw).",
+    "matching": "Each session is matched with the one of every other model that is nearest in propensity score.",
+}
+
+
+def observed(pool: Table, estimator: Estimator) -> Pool:
+    undated = np.isnan(pool.start)
+    if undated.mean() <= 0.5:
+        table = pool.drop(undated, "had no time")
+    else:
+        table = replace(pool, start=np.full(len(pool), np.nan))
+    anonymous = (table.person == MISSING) & (not table.dated)
+    # Rows with neither a person nor a time have nothing in common, as in a plain table.
+    table = table.clustered_by(table.person, np.where(anonymous, table.row, table.day))
+    if estimator == "within" or (estimator == "auto" and not _strangers(table)):
+        plans, missing = _within(table)
+    else:
+        if np.count_nonzero(np.bincount(table.person + 1)) >= _MANY_PEOPLE:
+            known = table.person != MISSING
+            table = table.clustered_by(known.astype(np.intp), np.where(known, table.person, table.cluster))
+        if estimator == "naive":
+            plans, missing = _naive(table)
+        else:
+            plans, missing = _auto(table) if estimator == "auto" else _weighted(table, estimator)
+    return Pool("observed", "not compared", pool, plans, missing, table.dropped)
+
+
+def _strangers(table: Table) -> bool:
+    """Are most sessions their person's only one, so that few can be compared within a person?"""
+    person = table.person
+    alone = np.where(person == MISSING, not table.dated, np.bincount(person + 1)[person + 1] == 1)
+    if alone.mean() > 0.5:
+        return True
+    # Many people who each keep to one model leave `within` as little to work with.
+    first = np.zeros(person.max() + 2, np.intp)
+    first[person + 1] = table.arm
+    mixed = np.bincount(person + 1, table.arm != first[person + 1]) > 0
+    people = np.count_nonzero(np.bincount(person + 1))
+    return bool(people >= 10 * _MANY_PEOPLE and mixed[person + 1].mean() < 0.1)
+
+
+def _within(table: Table) -> Planned:
+    table = replace(table, cell=combine(table.person, table.project))
+    groups, missing = split(table, "person's project", "person-days")
+    why = "People chose their models, so each person is compared only with themselves, on the same project (within)."
+    plans = [
+        Plan("observed", "within", why, g, covariates.linear(g), within_grader(g), drift_cells(g))
+        for g in groups
+    ]
+    return plans, missing
+
+
+def _naive(table: Table) -> Planned:
+    groups, missing = split(table, "sample", "person-days")
+    why = "Plain averages (naive), with no allowance for who used which model, when, or for what."
+    grade = always("descriptive", "Plain averages mix a model's effect with who used it and for what.")
+    return [Plan("observed", "naive", why, g, covariates.no_covariates(g), grade) for g in groups], missing
+
+
+def _auto(table: Table) -> Planned:
+    if not table.dated and not (table.numeric or table.categorical) and np.ptp(table.project) == 0:
+        plans, missing = _naive(table)
+        why = "There is nothing to adjust for, so these are plain averages (naive)."
+        return [replace(plan, why=why) for plan in plans], missing
+    plans, missing = _weighted(table, "aipw")
+    kept = sum(len(plan.table) for plan in plans) / len(table)
+    if table.dated and (kept < 0.5 or _NO_OVERLAP.format("date") in missing.values()):
+        timeless = _weighted(table, "aipw", time=False)[0]
+        if timeless and len(timeless[0].table) > kept * len(table):
+            return _before_and_after(table)
+    why = "Few people tried two models, so sessions are weighted by their fitted chance of each one (aipw)."
+    return [replace(plan, why=why) if table.dated else plan for plan in plans], missing
+
+
+def _before_and_after(table: Table) -> Planned:
+    """One-session users and models that replaced each other: everyone is treated as one person."""
+    groups, missing = split(replace(table, cell=table.fortnight), "fortnight", "people")
+    if not groups:
+        groups, missing = split(table, "sample", "people")
+    why = "Few people tried two models and the models ran at different times, so nearby dates are compared (within)."
+    grade = always(
+        "sequential", "The models ran at different times, so anything else that changed could explain it."
+    )
+    plans = []
+    for group in groups:
+        drift = combine(group.fortnight), combine(group.day)
+        columns = covariates.linear(
+            replace(group, categorical={"project": group.project, **group.categorical})
+        )
+        plans.append(Plan("observed", "within", why, group, columns, grade, drift))
+    return plans, missing
+
+
+def _weighted(table: Table, estimator: str, *, time: bool = True) -> Planned:
+    """Fit propensities where every arm was possible; an arm that cannot be balanced leaves the board."""
+    lacking: dict[int, str] = {}
+    while True:
+        groups, missing = split(table, "sample", "person-days")
+        if not groups:
+            return [], missing | lacking
+        whole = groups[0]
+        kept, x, chances = _overlapping(whole, time)
+        arm = combine(kept.arm)
+        weight = 1 / chances[np.arange(len(kept)), arm]
+        worst, name = _unbalanced(x, arm, weight)
+        if worst is None and len(kept) >= 0.05 * len(whole):
+            break
+        arms = np.unique(kept.arm)
+        leaving = arms if len(arms) == 2 or worst is None else arms[[worst]]
+        lacking |= dict.fromkeys(leaving.tolist(), _NO_OVERLAP.format(name))
+        table = table.take(~np.isin(table.arm, leaving))
+    if estimator == "matching":
+        for index in range(chances.shape[1]):
+            own = np.flatnonzero(arm == index)
+            weight[own] = matching_weights(chances[:, index], own)
+    kept = replace(kept, chance=1 / weight)
+    means = standardised_means(x.matrix, kept.arm, weight)
+    overlap = len(kept) / len(whole)
+    grade = (
+        weighted_grader(kept, means, strangers=_strangers(kept), overlap=overlap) if kept.dated else UNDATED
+    )
+    warnings: tuple[str, ...] = ()
+    if overlap < 0.9:
+        warnings = (
+            f"The estimate is about the {overlap:.0%} of sessions that could have gone to any model.",
+        )
+    return [
+        Plan("observed", estimator, _WHY[estimator], kept, x, grade, drift_cells(kept), warnings)
+    ], missing | lacking
+
+
+def _overlapping(table: Table, time: bool) -> tuple[Table, covariates.Covariates, Floats]:
+    """Drop the sessions that some arm would hardly ever get, and fit again, up to three times."""
+    for last in (False, False, False, True):
+        x = covariates.flexible(table, {"person": table.person, "project": table.project}, time=time)
+        arm = combine(table.arm)
+        chances = fit_propensities(x.matrix, arm)
+        unlikely: Mask = (chances < _UNLIKELY * np.bincount(arm) / len(arm)).any(axis=1)
+        if last or unlikely.mean() < 0.01:
+            break
+        groups, _ = split(
+            table.drop(unlikely, "were of a kind that some model almost never got"), "sample", ""
+        )
+        if not groups or len(np.unique(groups[0].arm)) < chances.shape[1]:
+            break
+        table = groups[0]
+    return table, x, chances
+
+
+def _unbalanced(x: covariates.Covariates, arm: Ints, weight: Floats) -> tuple[int | None, str]:
+    """The arm that weighting leaves furthest from the whole sample, if beyond repair, and in what."""
+    if not x.names:
+        return None, "their covariates"
+    means = standardised_means(x.matrix, arm, weight)
+    noise = 3 / np.sqrt(kish(total(arm, weight), total(arm, weight**2)))
+    excess = np.abs(means) - np.minimum(noise, 1)[:, None]
+    worst, column = np.unravel_index(excess.argmax(), excess.shape)
+    return int(worst) if excess.max() > 0.4 else None, x.names[column]

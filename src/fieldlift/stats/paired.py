@@ -1,0 +1,74 @@
+"""Plans for tasks that several arms ran, and pass^k over repeated trials."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fieldlift.stats.arrays import MISSING, combine, crosstab, total
+from fieldlift.stats.covariates import no_covariates
+from fieldlift.stats.plan import Grader, Plan, Pool, split
+from fieldlift.stats.results import Effect, Grade
+from fieldlift.stats.sample import Mask
+from fieldlift.stats.table import Table
+
+_SAME = 0.8  # The share of each arm's tasks that the other must have run too.
+_MAX_K = 10
+_Z = 1.959964
+
+
+def on_shared_tasks(table: Table) -> Mask:
+    """The rows for a paired board: all with a task if most tasks are shared, else those that are."""
+    named = table.task != MISSING
+    shared = named & (np.diff(crosstab(table.task + 1, table.arm).indptr) > 1)[table.task + 1]
+    result: Mask = named if 2 * shared.sum() >= named.sum() else shared
+    return result
+
+
+def paired(table: Table, everything: Table, pool: Table) -> Pool:
+    groups, missing = split(replace(table, cell=table.task).clustered_by(table.task), "task", "tasks")
+    why = "The models ran the same tasks, so they are compared task by task (paired)."
+    grade = _grader(everything)
+    plans = [Plan("paired", "paired", why, group, no_covariates(group), grade) for group in groups]
+    return Pool("paired", "same tasks", pool, plans, missing, table.dropped)
+
+
+def _grader(table: Table) -> Grader:
+    """A model that only retried another's failures would look better by chance, so both need the same set."""
+    named = table.task != MISSING
+    ran = crosstab(table.task[named], table.arm[named])
+    ran.data[:] = 1
+    common = (ran.T @ ran).toarray()
+
+    def grade(a: int, b: int, _df: float) -> tuple[Grade, str]:
+        both, most = int(common[a, b]), int(max(common[a, a], common[b, b]))
+        if both >= _SAME * most:
+            return "randomised", "Both models ran the same tasks."
+        return (
+            "sequential",
+            f"They share only {both} of {most} tasks, and the choice of those could explain the gap.",
+        )
+
+    return grade
+
+
+def pass_k(table: Table, arm: int) -> tuple[Effect, ...]:
+    """The mean over tasks of C(passes, k) / C(trials, k), for each k that nine tasks in ten allow."""
+    checked = next((o for o in table.outcomes if o.unit == "session" and o.weight), None)
+    if checked is None or not (rows := (table.arm == arm) & (checked.w > 0)).any():
+        return ()
+    task = combine(table.task[rows])
+    passes, trials = total(task, checked.y[rows]), total(task, checked.w[rows])
+    chance, result = np.ones(len(trials)), []
+    for k in range(1, _MAX_K + 1):
+        if (enough := trials >= k).mean() < 0.9:
+            break
+        chance *= np.maximum(passes - k + 1, 0) / np.maximum(trials - k + 1, 1)
+        result.append(_wilson(float(chance[enough].mean()), int(enough.sum())))
+    return tuple(result)
+
+
+def _wilson(share: float, n: int) -> Effect:
+    """No values between 0 and 1 vary more than a yes or no does, so this errs on the wide side."""
+    centre = (share * n + _Z**2 / 2) / (n + _Z**2)
+    reach = _Z * (share * (1 - share) * n + _Z**2 / 4) ** 0.5 / (n + _Z**2)
+    return Effect(share, max(0.0, min(share, centre - reach)), min(1.0, max(share, centre + reach)))

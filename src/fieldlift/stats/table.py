@@ -1,0 +1,175 @@
+"""The sample as checked integer codes, which remembers the rows that it drops and why."""
+
+from collections.abc import Mapping, Sequence, Sized
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fieldlift.errors import InputError
+from fieldlift.stats.arrays import MISSING, combine, encode, numbers
+from fieldlift.stats.outcome import Outcome, read_signal
+from fieldlift.stats.sample import Assignment, Floats, Ints, Labels, Mask, Sample
+
+DAY = 86_400
+_FIRST_MONDAY = 20_241  # 2025-06-02, in days since 1970.
+_COLUMNS = (
+    "row",
+    "arm",
+    "person",
+    "project",
+    "start",
+    "task",
+    "scheme",
+    "chance",
+    "cell",
+    "cluster",
+    "decay",
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    """`row` is the position in the sample, `scheme` indexes `schemes`, and `chance` is that of the own arm.
+
+    Arms are compared inside a `cell`, errors are clustered by `cluster`, and `decay` weights by age.
+    `clustered` and `logged` say that the sample gave its own clusters and propensities.
+    """
+
+    arms: Sequence[str]
+    schemes: Sequence[Assignment]
+    outcomes: Sequence[Outcome]
+    numeric: Mapping[str, Floats]
+    categorical: Mapping[str, Ints]
+    row: Ints
+    arm: Ints
+    person: Ints
+    project: Ints
+    start: Floats
+    task: Ints
+    scheme: Ints
+    chance: Floats
+    cell: Ints
+    cluster: Ints
+    decay: Floats
+    clustered: bool
+    logged: bool
+    dropped: tuple[tuple[Ints, str], ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def take(self, rows: Mask) -> "Table":
+        if rows.all():
+            return self
+        index = np.flatnonzero(rows)
+        columns: dict[str, Any] = {name: getattr(self, name)[index] for name in _COLUMNS}
+        return replace(
+            self,
+            outcomes=[outcome.take(index) for outcome in self.outcomes],
+            numeric={name: column[index] for name, column in self.numeric.items()},
+            categorical={name: column[index] for name, column in self.categorical.items()},
+            **columns,
+        )
+
+    def drop(self, rows: Mask, reason: str) -> "Table":
+        if not rows.any():
+            return self
+        return replace(self.take(~rows), dropped=(*self.dropped, (self.arm[rows], reason)))
+
+    def clustered_by(self, *columns: Ints) -> "Table":
+        """A cluster that the caller gave stands."""
+        return self if self.clustered else replace(self, cluster=combine(*columns))
+
+    @property
+    def dated(self) -> bool:
+        return not np.isnan(self.start).any()
+
+    @property
+    def day(self) -> Ints:
+        return (np.nan_to_num(self.start) // DAY).astype(np.intp)
+
+    @property
+    def fortnight(self) -> Ints:
+        return (self.day - _FIRST_MONDAY) // 14
+
+    @property
+    def informative(self) -> Mask:
+        """Has a reply or a checked outcome; or a shell call, where no session has either."""
+        calls, others = np.zeros((2, len(self)), np.bool_)
+        for outcome in self.outcomes:
+            if outcome.weight:
+                (calls if outcome.unit == "call" else others)[outcome.w > 0] = True
+        result: Mask = others if others.any() else calls
+        return result
+
+
+def read(sample: Sample) -> Table:
+    n = len(sample.arm)
+    _check(sample, n)
+
+    def codes(column: Labels | None) -> Ints:
+        return np.full(n, MISSING) if column is None else encode(column)[0]
+
+    scheme, schemes = _read_assignments(sample.assignment, n)
+    arm, arms = encode(sample.arm, ordered=True)
+    # An arm that an experiment offered and nobody got still belongs on its board.
+    arms += sorted({name for each in schemes for name in each.probabilities} - set(arms))
+    blank = np.full(n, np.nan)
+    table = Table(
+        arms=arms,
+        schemes=schemes,
+        outcomes=[read_signal(signal) for signal in sample.signals],
+        numeric={name: numbers(column, f"The covariate {name!r}") for name, column in sample.numeric.items()},
+        categorical={name: encode(column, ordered=True)[0] for name, column in sample.categorical.items()},
+        row=np.arange(n),
+        arm=arm,
+        person=codes(sample.person),
+        project=codes(sample.project),
+        start=blank if sample.start is None else numbers(sample.start, "The start time"),
+        task=codes(sample.task),
+        scheme=scheme,
+        chance=blank if sample.propensity is None else numbers(sample.propensity, "The propensity"),
+        cell=np.zeros(n, np.intp),
+        cluster=codes(sample.cluster),
+        decay=np.ones(n),
+        clustered=sample.cluster is not None,
+        logged=sample.propensity is not None,
+    )
+    if (np.abs(table.start) > 1e11).any():
+        raise InputError("A start time lies thousands of years away. Give times in seconds since 1970.")
+    return table.drop(arm == MISSING, "named no model or treatment")
+
+
+def _check(sample: Sample, n: int) -> None:
+    names = [signal.name for signal in sample.signals]
+    if len(set(names)) < len(names):
+        raise InputError(f"Two signals share a name among {', '.join(names)}. Give each its own.")
+    if not any(signal.weight for signal in sample.signals):
+        raise InputError("No signal has a weight above 0, so there is no headline. Give one a weight.")
+    fields = ("person", "project", "start", "task", "assignment", "propensity", "cluster")
+    columns: list[tuple[str, Sized | None]] = [(name, getattr(sample, name)) for name in fields]
+    columns += [*sample.numeric.items(), *sample.categorical.items()]
+    columns += [
+        (s.name, column) for s in sample.signals for column in (s.numerator, s.denominator, s.against)
+    ]
+    for name, column in columns:
+        if column is not None and len(column) != n:
+            raise InputError(
+                f"{name!r} has {len(column)} values for {n} sessions. Give one for each session."
+            )
+
+
+def _read_assignments(column: Sequence[Assignment | None] | None, n: int) -> tuple[Ints, list[Assignment]]:
+    if column is None:
+        return np.full(n, MISSING), []
+    column = list(column)
+    seen: dict[object, tuple[int, Assignment]] = {}
+    code = {id(None): MISSING}
+    for address, each in dict(zip(map(id, column), column, strict=True)).items():
+        if each is not None:
+            key = each.experiment, each.unit, frozenset(each.probabilities.items())
+            code[address] = seen.setdefault(key, (len(seen), each))[0]
+    return np.fromiter(map(code.__getitem__, map(id, column)), np.intp, n), [
+        each for _, each in seen.values()
+    ]

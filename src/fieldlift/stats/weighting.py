@@ -1,0 +1,142 @@
+"""The estimators that weight sessions: `ipw`, `aipw` and `matching`.
+
+All three take an arm's mean as the mean prediction for everyone plus its own weighted residuals, for the
+numerator and the denominator alike. `ipw` predicts nothing, and `matching` has its own weights.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from fieldlift.stats.arrays import crosstab, quadratic, size, summer, total
+from fieldlift.stats.fit import Fit, drift_scale, kish
+from fieldlift.stats.outcome import Outcome, rare_variance, rarer
+from fieldlift.stats.plan import Plan
+from fieldlift.stats.sample import Floats, Ints, Mask
+
+FOLDS = 5
+OWN_SLOPES = 100.0  # Sessions at which an arm's own slopes count as much as the shared ones.
+_FEW_EVENTS = 10
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """A board's weights and folds. Clusters are shuffled and renumbered so that each fold is a range."""
+
+    plan: Plan
+    weight: Floats
+    cluster: Ints
+    folds: list[slice]
+    groups: list[Ints]
+    x: list[Floats]
+    sums: Floats
+
+    @classmethod
+    def of(cls, plan: Plan, seed: int) -> "Weighting":
+        table, k, clusters = plan.table, size(plan.arm), size(plan.table.cluster)
+        weight = table.decay / table.chance
+        weight /= total(plan.arm, weight)[plan.arm]
+        cluster = np.random.default_rng(seed).permutation(clusters)[table.cluster]
+        edges = np.linspace(0, clusters, FOLDS + 1).astype(np.intp)
+        key = (np.searchsorted(edges, cluster, side="right") - 1) * k + plan.arm
+        groups = np.split(
+            np.argsort(key, kind="stable"), np.cumsum(np.bincount(key, minlength=FOLDS * k))[:-1]
+        )
+        x = np.ones((len(table), 1 if plan.estimator == "ipw" else 1 + len(plan.covariates.names)))
+        x[:, 1:] = plan.covariates.matrix[:, : x.shape[1] - 1]
+        sums = summer(cluster, table.decay / table.decay.sum()) @ x
+        folds = [slice(*pair) for pair in pairwise(edges)]
+        return cls(plan, weight, cluster, folds, groups, [x[rows] for rows in groups], sums)
+
+    def fit(self, outcomes: Sequence[Outcome], present: Mask, contrasts: Floats) -> Iterator[Fit]:
+        """A fit for each of the outcomes, which share a denominator."""
+        arm, k, w = self.plan.arm, len(present), outcomes[0].w
+        plain = np.where(present, total(arm, self.weight * w), 1)
+        columns = np.column_stack([w, *(outcome.y for outcome in outcomes)])
+        slopes = self._slopes(columns)
+        predicted, residual, means = self._augment(columns, slopes)
+        if (np.abs(means[present, 0] / plain[present] - 1) > 0.5).any():
+            # The model has too few sessions with this signal to predict its denominator.
+            slopes = np.zeros_like(slopes)
+            predicted, residual, means = self._augment(columns, slopes)
+        denominator = np.where(present, means[:, 0], 1)
+
+        share = self.weight * w / plain[arm]  # A session's weight in its arm's rate.
+        piece = crosstab(self.cluster, arm, share + 1e-300).tocoo()
+        piece_of = np.searchsorted(piece.row.astype(np.intp) * k + piece.col, self.cluster * k + arm)
+        inflation = self._inflation(piece.col.astype(np.intp), piece.data)
+        df = _df(piece.row.astype(np.intp), piece.col.astype(np.intp), piece.data, contrasts)
+        drift = np.zeros((2, len(contrasts)))
+        for index, cells in enumerate(self.plan.drift):
+            sums = crosstab(cells, arm, share)
+            drift[index] = np.sqrt(quadratic(contrasts, (sums.T @ sums).toarray()))
+        unit = (self.weight / plain[arm]) ** 2 * w
+        effective = kish(total(arm, share), total(arm, share**2))
+
+        for index, outcome in enumerate(outcomes, 1):
+            rate = np.where(present, means[:, index] / denominator, 0)
+            linear = slopes[..., index] - rate[:, None] * slopes[..., 0]
+            linear[..., 0] -= predicted[:, index] - rate * predicted[:, 0]
+            scores = np.empty((len(self.sums), k))
+            for fold, coefficients in zip(self.folds, linear / denominator[:, None], strict=True):
+                np.matmul(self.sums[fold], coefficients.T, out=scores[fold])
+            own = self.weight * (residual[:, index] - rate[arm] * residual[:, 0]) / denominator[arm]
+            scores[piece.row, piece.col] += total(piece_of, own) * inflation
+            extra = _top_up(outcome, arm, unit, np.einsum("ga,ga->a", scores, scores))
+            yield Fit(rate, scores, contrasts**2 @ extra, drift * drift_scale(outcome), df, effective)
+
+    def _slopes(self, columns: Floats) -> Floats:
+        """Ridge coefficients by fold, arm, covariate and column, each fitted without its fold."""
+        p = self.sums.shape[1]
+        if p == 1:
+            return np.zeros((FOLDS, size(self.plan.arm), 1, columns.shape[1]))
+        parts = [x.T @ np.hstack([x, columns[rows]]) for x, rows in zip(self.x, self.groups, strict=True)]
+        moments = np.reshape(parts, (FOLDS, -1, p, p + columns.shape[1]))
+        moments = moments.sum(axis=0) - moments
+        within = (moments - moments[..., :1] * moments[:, :, :1] / np.maximum(moments[:, :, :1, :1], 1)).sum(
+            axis=1
+        )
+        shared = np.linalg.solve(within[..., :p] + (p - 1) * np.eye(p), within[..., p:])
+        pooled = moments[:, :, :1].sum(axis=1)
+        shared[:, :1] = (pooled[..., p:] - pooled[..., :p] @ shared) / np.maximum(pooled[..., :1], 1)
+        gram, penalty = moments[..., :p], np.diag([1.0] + [OWN_SLOPES] * (p - 1))
+        own: Floats = np.linalg.solve(gram + penalty, moments[..., p:] - gram @ shared[:, None])
+        return own + shared[:, None].astype(np.float64)
+
+    def _augment(self, columns: Floats, slopes: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each arm's mean prediction for everyone, the centred residuals, and the augmented means."""
+        residual = columns.copy()
+        for x, rows, each in zip(self.x, self.groups, slopes.reshape(-1, *slopes.shape[2:]), strict=True):
+            residual[rows] -= x @ each
+        predicted = np.einsum("fp,fapc->ac", [self.sums[fold].sum(axis=0) for fold in self.folds], slopes)
+        shift = np.column_stack([total(self.plan.arm, self.weight * column) for column in residual.T])
+        return predicted, residual - shift[self.plan.arm], predicted + shift
+
+    @staticmethod
+    def _inflation(arm: Ints, share: Floats) -> Floats:
+        """A cluster pulls its arm's mean towards itself, which shrinks its residual by this much."""
+        result: Floats = np.maximum(1 - 2 * share + total(arm, share**2)[arm], 1e-4) ** -0.5
+        return result
+
+
+def _df(cluster: Ints, arm: Ints, share: Floats, contrasts: Floats) -> Floats:
+    """Welch's degrees of freedom, from each arm's effective number of clusters less one."""
+    k = crosstab(cluster, arm, share**2)
+    products, sums = (k.T @ k).toarray(), total(arm, share**2)
+    clusters = np.maximum(kish(sums, np.diag(products)), 2)
+    products *= np.sqrt(np.outer(clusters / (clusters - 1), clusters / (clusters - 1)))
+    return np.maximum(kish(contrasts**2 @ sums, quadratic(contrasts**2, products)), 1)
+
+
+def _top_up(outcome: Outcome, arm: Ints, unit: Floats, robust: Floats) -> Floats:
+    """By arm: the floor where events are too few to trust the residuals, and a review's doubt."""
+    extra = np.zeros_like(robust) if outcome.doubt is None else total(arm, unit * outcome.doubt)
+    if outcome.unit == "value":
+        return extra
+    events, trials, spread = total(arm, outcome.events), total(arm, outcome.w), total(arm, unit)
+    floor = np.maximum(rare_variance(events, trials), outcome.floor) * spread
+    few = rarer(events, trials) < _FEW_EVENTS * trials * spread
+    result: Floats = extra + few * np.maximum(floor - robust, 0)
+    return result
