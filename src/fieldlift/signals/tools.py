@@ -7,49 +7,61 @@ _START = 600
 _LEAD_IN = re.compile(
     r"(?:\s++|<tool_use_error>|<error>|\[?error\]?:|tool (?:call|execution) failed:)*+", re.I
 )
-_MADE_UP = re.compile(
-    r"""no\ such\ tool | unsupported\ (?:custom\ tool\ )?call | unknown\ (?:tool|function)\b
-    | (?:mcp\ error\ -\d++:\ )?(?:tool|function)\ \S{1,100}+\ (?:not\ found|is\ not\ registered|does\ not\ exist)
-    | model\ tried\ to\ call\ unavailable\ tool | \S{1,100}+\ is\ not\ a\ valid\ tool""",
-    re.I | re.X,
+
+
+def _any_of(*rows: str) -> re.Pattern[str]:
+    return re.compile("|".join(rows), re.IGNORECASE)
+
+
+_MADE_UP = _any_of(
+    r"no such tool|unsupported (?:custom tool )?call|unknown (?:tool|function)\b",
+    r"(?:mcp error -\d++: )?(?:tool|function) \S{1,100}+ (?:not found|is not registered|does not exist)",
+    r"model tried to call unavailable tool|\S{1,100}+ is not a valid tool",
 )
-_BAD_ARGUMENTS = re.compile(
-    r"""inputvalidationerror | input\ validation\ error | failed\ to\ parse\ (?:function|tool)\ arguments
-    | invalid\ (?:tool\ )?(?:arguments?|param(?:eter)?s?|input)\b | -32602\b | validation\ errors?\ for\b
-    | (?:missing|without\ value\ for)\ (?:\d++\ )?required\ (?:positional\ )?(?:argument|parameter|field|propert)
-    | must\ have\ required\ property | is\ a\ required\ property | unexpected\ (?:keyword\ )?argument
-    | parameter\ \S{1,60}+\ is\ required | validation\ failed\ for\ tool | error\ (?:parsing|validating)\ (?:tool|arg)""",
-    re.I | re.X,
+_BAD_ARGUMENTS = _any_of(
+    r"inputvalidationerror|input validation error|validation errors? for\b|validation failed for tool",
+    r"failed to parse (?:function|tool) arguments|error (?:parsing|validating) (?:tool|arg)",
+    r"invalid (?:tool )?(?:arguments?|param(?:eter)?s?|input)\b|-32602\b|unexpected (?:keyword )?argument",
+    r"missing (?:\d++ )?required (?:positional )?(?:argument|parameter|field|propert)",
+    r"without value for required|must have required property|is a required property",
+    r"parameter \S{1,60}+ is required",
 )
-_HTTP_ERROR = re.compile(
-    r"""\b(?:http(?:/[\d.]++)?|status(?:[ _]?code)?|http\ ?error|api\ error|returned|responded\ with)["':=\ (]{1,4}+[45]\d\d\b
-    | \b[45]\d\d:?\ \(?(?:bad\ request|unauthorized|forbidden|not\ found|too\ many|unprocessable|client\ error
-        |server\ error|internal\ server|bad\ gateway|service\ unavailable|gateway\ time)
-    | \b(?:econnrefused|econnreset|enotfound|etimedout|fetch\ failed|failed\ to\ fetch|unable\ to\ fetch)
-    | rate\ limit\ exceeded | socket\ hang\ up | net::err_""",
-    re.I | re.X,
+_HTTP_ERROR = _any_of(
+    r"\b(?:http(?:/[\d.]++| ?error)?|status(?:[ _]?code)?|api error)\W{1,4}+[45]\d\d\b",
+    r"\b(?:returned|responded with) [45]\d\d\b",
+    r"\b4\d\d:? \(?(?:bad request|unauthorized|forbidden|not found|too many|unprocessable|client error)",
+    r"\b5\d\d:? \(?(?:server error|internal server|bad gateway|service unavailable|gateway time)",
+    r"\b(?:econnrefused|econnreset|enotfound|etimedout|fetch failed|failed to fetch|unable to fetch)",
+    r"rate limit exceeded|socket hang up|net::err_",
 )
 _REMOTE_TOOL = re.compile(r"mcp|fetch|http|web|brows|url|__", re.I)
 
 # The first kind that matches wins.
 _API_ERRORS = {
-    "context_length": r"(?:prompt|input) is too long|context[ _](?:length|window|limit)|too many tokens"
-    r"|maximum number of tokens|request[ _]too[ _]large|\b413\b",
-    "overloaded": r"overloaded|\b529\b|at capacity|high (?:demand|load)",
-    "rate_limit": r"rate[ _-]?limit|\b429\b|too many requests|usage[ _]limit|limit reached|hit your (?:\w++ )?limit"
-    r"|quota|resource[ _](?:has been )?exhausted|out of (?:extra )?usage|throttl",
-    "auth": r"\b40[13]\b|authenticat|unauthorized|forbidden|api[ _-]key|/login|not logged in|permission_error"
-    r"|token (?:has )?(?:expired|been revoked)|refresh token|credit balance",
-    "server": r"\b5(?:0[0234]|2[0-4])\b|server[ _]error|bad gateway|service unavailable|\bapi_error",
-    "network": r"connection|unable to connect|timed out|timeout|econn|enotfound|socket|network|fetch failed"
-    r"|stream (?:disconnected|closed|error)|error sending request|certificate",
-    "other": r"\berror\b|_error|\bfailed\b|\b4\d\d\b",
+    "context_length": _any_of(
+        r"(?:prompt|input) is too long|context[ _](?:length|window|limit)|maximum number of tokens",
+        r"request[ _]too[ _]large|\b413\b",
+    ),
+    "overloaded": _any_of(r"overloaded|\b529\b|at capacity|high (?:demand|load)"),
+    "rate_limit": _any_of(
+        r"rate[ _-]?limit|\b429\b|too many (?:requests|tokens)|usage[ _]limit|limit reached|quota|throttl",
+        r"hit your (?:\w++ )?limit|resource[ _](?:has been )?exhausted|out of (?:extra )?usage",
+    ),
+    "auth": _any_of(
+        r"\b40[13]\b|authenticat|unauthorized|forbidden|api[ _-]key|/login|not logged in|permission_error",
+        r"token (?:has )?(?:expired|been revoked)|refresh token|credit balance",
+    ),
+    "server": _any_of(r"\b5(?:0[0234]|2[0-4])\b|server[ _]error|bad gateway|service unavailable|\bapi_error"),
+    "network": _any_of(
+        r"connection|unable to connect|timed out|timeout|econn|\benotfound|socket|network|fetch failed",
+        r"stream (?:disconnected|closed|error)|error sending request|certificate",
+    ),
+    "other": _any_of(r"error\b|\bfailed\b|\b4\d\d\b"),
 }
-_API_PATTERNS = {kind: re.compile(words, re.I) for kind, words in _API_ERRORS.items()}
 
 
 def fault(name: str, failed: bool, output: str) -> str | None:
-    """How a tool call went wrong: "made_up", "bad_arguments", "http_error", "other", or None if it did not."""
+    """How a tool call went wrong, if it did: "made_up", "bad_arguments", "http_error" or "other"."""
     start = output[:_START]
     if name == "invalid":  # OpenCode reroutes a bad call to this tool, which succeeds.
         return "made_up" if "unavailable tool" in start else "bad_arguments"
@@ -59,9 +71,11 @@ def fault(name: str, failed: bool, output: str) -> str | None:
         return _unflagged(name, message, announced=message != start.lstrip())
     if _MADE_UP.match(message):
         return "made_up"
-    if _HTTP_ERROR.search(message) and _REMOTE_TOOL.search(name):
+    # Below its first line, a local tool's error may quote the person's files.
+    line = message.partition("\n")[0]
+    if _HTTP_ERROR.search(message if _REMOTE_TOOL.search(name) else line):
         return "http_error"
-    return "bad_arguments" if _BAD_ARGUMENTS.search(message.partition("\n")[0]) else "other"
+    return "bad_arguments" if _BAD_ARGUMENTS.search(line) else "other"
 
 
 def _unflagged(name: str, message: str, announced: bool) -> str | None:
@@ -81,4 +95,4 @@ def _unflagged(name: str, message: str, announced: bool) -> str | None:
 def api_error(text: str) -> str | None:
     """The kind of a model-API error that a harness logged, or None if the text is no error."""
     start = text[:_START]
-    return next((kind for kind, pattern in _API_PATTERNS.items() if pattern.search(start)), None)
+    return next((kind for kind, pattern in _API_ERRORS.items() if pattern.search(start)), None)

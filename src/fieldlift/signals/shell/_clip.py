@@ -18,7 +18,7 @@ def plain(text: str) -> str:
 
 
 def clip(output: str, limit: int = 2000) -> str:
-    """At most `limit` characters: the head, the tail and the failure reports between, with `[…]` for each cut.
+    """At most `limit` characters: the head, the tail and the reports between, with `[…]` for each cut.
 
     No word is ever split, so that a secret stays whole for masking or is gone.
     """

@@ -1,38 +1,40 @@
 """Weigh the command, the exit code and the output's reports into one verdict."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
-from fieldlift.signals.shell._causes import CAUSES, NOT_STARTED, SHELL_CAUSES
+from fieldlift.signals.shell._call import Call
+from fieldlift.signals.shell._causes import CAUSES, EXIT_CAUSES, FIRM_CAUSES, NOT_STARTED, SHELL_CAUSES
 from fieldlift.signals.shell._clip import clip
 from fieldlift.signals.shell._parse import Step, steps
-from fieldlift.signals.shell._programs import Role, operands
+from fieldlift.signals.shell._programs import PASSIVE, Role, is_script
 from fieldlift.signals.shell._reports import Kind, Report, reports
 
 NAME = "rules/1"
 
 # Above the store's limit, so that stored output, which masking may lengthen, is judged whole.
 _LONGEST = 4000
-_PASSIVE = (Role.PLAIN, Role.SEARCH, Role.PROBE)
-_CHECK_KINDS = (Kind.TEST, Kind.DIAGNOSTIC, Kind.SUMMARY)
-_ABSENT = ("command_error/path", "command_error/not_found", "command_error/dependency")
-_SIGNALS = {129, 130, 137, 143, 144, -1, -2, -9, -15}
+_SIGNALS = {130, 137, 143, 144, -1, -2, -9, -15}
+_SHELL_EXITS = {126: "command_error/permission", 127: "command_error/not_found"}
 _TIMED_OUT = re.compile(
-    r"^.{0,40}(?:command (?:timed out|exceeded)|timed out after|exceeding timeout)", re.I | re.M
+    r"^.{0,40}(?:command (?:timed out|exceeded|has no new output)|exceeding timeout)", re.I | re.M
 )
-_PASSED = re.compile(
-    r"^(?:ok\s|PASS\b|OK\b|.{0,40}\b\d++ (?:passed|passing|pass)\b|.{0,20}(?:built in|Compiled successfully|BUILD SUCC))",
-    re.M,
-)
+_SERVES = {"dev", "start", "serve", "watch", "preview", "runserver", "-f", "--follow", "--watch"}
 _EMPTY_ANSWER = re.compile(
-    r"no (?:open )?pull requests|no checks reported|no upstream configured|not running", re.I
+    r"no (?:open )?pull requests|no checks reported|still in progress|no upstream", re.I
 )
 _ON_PURPOSE = re.compile(
-    r"should (?:fail|error|be rejected|reject|refuse)|expect(?:ed|ing)?:? (?:an? |to )?(?:error|fail|exit|non-?zero)"
-    r"|non-?existent|does-?not-?exist|bogus",
+    r"should (?:fail|error|be re[jf]|reject|refuse)|expect(?:ed|ing)?:? (?:an? |to )?(?:error|fail|exit)"
+    r"|non-?existent|does-?not-?exist|no-such-|bogus",
     re.I,
 )
+_EDITS_FILES = re.compile(r"\.write(?:_text)?\(|writeFileSync\(")
+_FRAME = re.compile(r'^ *+File "([^"\n]{1,300}+)", line \d', re.M)
+_LIBRARY = re.compile(r"^<|site-packages|dist-packages|[/\\][Ll]ib[/\\](?:python|[\w\\]++\.py)")
+_BUG = re.compile(r"^(?:Syntax|Indentation|Name|UnboundLocal|Attribute|Type|Index|Key|Import)Error", re.M)
+_REF = re.compile(r"ambiguous argument '(?:[^']*(?:\w\.\.|HEAD|origin/)|v\d|[0-9a-f]{7,40}'|[\w-]++')")
+_NO_PROGRAM = re.compile(r'Command "[^"\n]{1,80}+" not found')
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,180 +49,179 @@ def judge(command: str, exit_code: int | None, output: str) -> Verdict:
     """Judge a call that ran. An `exit_code` of None means that it was flagged as an error without one."""
     text = clip(output, _LONGEST)
     found = reports(text)
-    if exit_code == 0 and not found:
+    if exit_code == 0 and not found and "$?" not in command:
         return Verdict("ok")
-    call = _Call(command, exit_code, text, steps(command))
-    faults = [report for report in found if call.owns(report) and not call.is_answer(report)]
-    label = call.hidden_failure(faults) if exit_code == 0 else call.failure(faults)
+    call = Call(command, exit_code, text, steps(command))
+    faults = call.faults(found)
+    if exit_code == 0:
+        label = _explain(call, faults) if faults or _echoed_failure(call) else "ok"
+    else:
+        label = _stopped(call) or ("benign" if not faults and _answered_no(call) else _explain(call, faults))
     return Verdict(*label.split("/"))
 
 
 def evidence(output: str) -> str:
     """The one line that best shows why a call failed."""
     text = clip(output, _LONGEST)
-    if found := [r for r in reports(text) if r.kind is not Kind.SIGNED or CAUSES.find(r.line)]:
-        kind = min(report.kind for report in found)
-        lines = [report.line for report in found if report.kind is kind]
-        # The last of chained exceptions is the one that ended the program.
-        return lines[-1] if kind is Kind.EXCEPTION else next((x for x in lines if CAUSES.find(x)), lines[0])
-    lines = [line.strip() for line in text.splitlines() if line.strip()] or [""]
-    return clip(next((line for line in lines if CAUSES.find(line)), lines[-1]), 300).replace("\n", " ")
+    found = [r for r in reports(text) if r.kind is not Kind.SIGNED or CAUSES.find(r.line)]
+    kind = min((report.kind for report in found), default=Kind.EPILOGUE)
+    lines = [report.line for report in found if report.kind is kind]
+    if kind is Kind.EXCEPTION:
+        return lines[-1]  # The last of chained exceptions is the one that ended the program.
+    if kind < Kind.CRASH:
+        return next((line for line in lines if FIRM_CAUSES.find(line) or len(line) > 20), lines[0])
+    rest = [line.strip() for line in text.splitlines() if line.strip()] or [""]
+    named = (line for table in (FIRM_CAUSES, CAUSES) for line in rest if table.find(line))
+    return clip(next(named, lines[-1] if lines else rest[-1]), 300).replace("\n", " ")
 
 
-@dataclass(frozen=True, slots=True)
-class _Call:
-    command: str
-    exit_code: int | None
-    text: str
-    steps: Sequence[Step]
+def _echoed_failure(call: Call) -> bool:
+    """Whether `check; echo "exit $?"` printed a code other than 0."""
+    for check, echo in pairwise(call.steps[:50]):
+        if check.role is Role.CHECK and echo.program == "echo":
+            before, code, _ = " ".join(echo.args).partition("$?")
+            if code and re.search(rf"^{re.escape(before[:100])}[1-9]\d{{0,2}}\b(?! \w)", call.text, re.M):
+                return True
+    return False
 
-    def runs(self, *roles: Role) -> bool:
-        return any(step.role in roles for step in self.steps)
 
-    def active(self) -> list[Step]:
-        """The steps whose output is about their own work, not data that they were asked to show."""
-        return [step for step in self.steps if step.role not in _PASSIVE]
+def _stopped(call: Call) -> str | None:
+    """The verdict on a call that a time limit or a signal ended."""
+    if call.exit_code == 124:
+        # `timeout 5 npm run dev` is meant to end this way.
+        meant = any("timeout" in s.wrappers and not _SERVES.isdisjoint(s.args) for s in call.steps)
+        return "benign" if meant else "environment/timeout"
+    if (call.exit_code in (None, *_SIGNALS) or not call.shows_data()) and _TIMED_OUT.search(call.text):
+        return "environment/timeout"
+    if call.exit_code in _SIGNALS:
+        return "environment/sandbox" if "failed in sandbox" in call.text else "environment/killed"
+    return None
 
-    def hooks(self) -> bool:
-        return any(s.program == "git" and operands(s.args)[:1] in (["commit"], ["push"]) for s in self.steps)
 
-    def signers(self, report: Report) -> list[Step]:
-        name = (
-            "git" if report.kind is Kind.FATAL else report.line.partition(":")[0].rpartition("/")[2].lower()
+def _answered_no(call: Call) -> bool:
+    """Whether a non-zero exit with no report of failure is some step's way of saying no."""
+    if call.exit_code == 141:  # A pipe's reader, such as `head`, had seen enough.
+        return True
+
+    def answers(step: Step) -> bool:
+        if step.role is Role.SEARCH and call.exit_code in (1, 123, None):
+            return True
+        return (
+            step.role is Role.PROBE or "--help" in step.args or (step.quiet and step.role is not Role.CHECK)
         )
-        return [step for step in self.steps if name == step.program or name in step.wrappers]
 
-    def subjects(self, report: Report) -> list[Step]:
-        """The steps that a shell's message names, by their program or an argument."""
-        named = {part.strip(" '\"`") for part in report.line.split(":")[1:]}
-        named |= {part.rpartition("/")[2].lower() for part in named}
-        return [
-            step for step in self.steps if not named.isdisjoint((step.program, *step.wrappers, *step.args))
-        ]
+    if not call.active():
+        return any(map(answers, call.steps)) or bool(_EMPTY_ANSWER.search(call.text))
+    deciders = [step for step in call.steps if step.decides]
+    if deciders and answers(deciders[-1]):
+        return not FIRM_CAUSES.find(call.text) or all(step.role in PASSIVE for step in deciders)
+    silent = not call.text.strip() or all(step.role in PASSIVE for step in deciders) or call.passed()
+    return silent and any(map(answers, deciders))
 
-    def owns(self, report: Report) -> bool:
-        """Whether a report comes from this call, and not from a file, log or diff that it shows."""
-        if report.kind is Kind.SIGNED:
-            signed = bool(self.signers(report)) and "warning" not in report.line.lower()
-            return signed and (
-                self.exit_code != 0 or bool(CAUSES.find(report.line)) or "cannot" in report.line
-            )
-        if report.kind is Kind.SHELL:
-            at_top = report.line.startswith(("(eval)", "zsh:", "bash: -c", "bash: eval", "/bin/bash: eval"))
-            return self.exit_code != 0 or at_top or bool(self.subjects(report)) or self.status_lost()
-        if report.kind in (Kind.FATAL, Kind.ERROR) and not self.active():
-            speakers = [s for s in self.steps if s.program in ("git", "gh", "docker", "kubectl", "npm")]
-            return bool(speakers) and (report.kind is Kind.FATAL or self.exit_code != 0)
-        return bool(self.active()) or not self.steps
 
-    def is_answer(self, report: Report) -> bool:
-        """Whether a report is the "no" of a probe."""
-        if report.kind is Kind.SHELL:
-            askers = self.subjects(report)
-            if "no matches found" in report.line:
-                return any(s.guarded or (s.quiet and s.role is Role.PROBE) for s in askers)
-            absent = SHELL_CAUSES.find(report.line) in _ABSENT
-            return absent and any(
-                s.guarded or s.quiet or s.role is Role.PROBE for s in askers if s.program != "cd"
-            )
-        if report.kind in (Kind.SIGNED, Kind.FATAL):
-            cause = CAUSES.find(report.line)
-            signers = self.signers(report)
-            if any(step.guarded and step.role in _PASSIVE and step.program != "cd" for step in signers):
-                return cause != "command_error/usage"
-            return (cause in _ABSENT or not cause) and any(step.role is Role.PROBE for step in signers)
-        return False
+def _explain(call: Call, faults: list[Report]) -> str:
+    """The verdict on a call that failed. The first reading that fits wins."""
+    kinds = {report.kind for report in faults}
+    said = "\n".join(report.line for report in faults if report.kind is not Kind.EPILOGUE)
+    return (
+        _shell_error(call, faults, kinds)
+        or _findings(call, kinds, said)
+        or _provoked(call, kinds)
+        or _crash(call, kinds, said)
+        or _unread_check(call, faults, said)
+        or _tool_error(call, said)
+    )
 
-    def status_lost(self) -> bool:
-        return any(not step.decides for step in self.active())
 
-    def hidden_failure(self, faults: list[Report]) -> str:
-        """The verdict on exit 0."""
-        lost = self.status_lost()
-        checks = self.runs(Role.CHECK)
-        scripts = self.runs(Role.SCRIPT, Role.INLINE)
-        passed = checks and _PASSED.search(self.text)
+def _shell_error(call: Call, faults: list[Report], kinds: set[Kind]) -> str | None:
+    tested = bool(kinds & {Kind.TEST, Kind.DIAGNOSTIC})
+    lines = [r.line for r in faults if r.kind is Kind.SHELL and (not tested or call.from_own_shell(r))]
+    cause = SHELL_CAUSES.find("\n".join(lines))
+    if cause == "command_error/not_found":
+        if any(f"`{line.rpartition(' ')[2]}`" in call.command for line in lines):
+            return "command_error/syntax"  # Backticks inside double quotes ran as a command.
+        if "node_modules missing" in call.text:
+            return "command_error/dependency"
+    return cause
 
-        def counts(report: Report) -> bool:
-            if report.kind is Kind.TEST:
-                return checks or scripts or lost
-            if report.kind in _CHECK_KINDS:
-                return lost
-            if report.kind in (Kind.SHELL, Kind.SIGNED):
-                return True
-            if report.kind is Kind.FATAL:
-                return not passed and (
-                    lost or not self.active() or any(not s.decides for s in self.signers(report))
-                )
-            return not passed and (lost or (scripts and report.kind is Kind.CRASH))
 
-        faults = [report for report in faults if counts(report)]
-        return self.explain(faults, "ok") if faults else "ok"
+def _findings(call: Call, kinds: set[Kind], said: str) -> str | None:
+    """A test, lint, type-check, build or hook reported problems."""
+    checks = call.runs(Role.CHECK) or call.runs_hooks()
+    if (
+        not checks
+        and call.runs(Role.INLINE)
+        and "AssertionError" in said
+        and _EDITS_FILES.search(call.command)
+    ):
+        return "command_error/script"  # The assertion guards an edit and tests nothing.
+    if kinds & {Kind.TEST, Kind.DIAGNOSTIC} and (checks or not FIRM_CAUSES.find(said)):
+        unready = FIRM_CAUSES.find(call.text) if "[setup failed]" in said else None
+        return NOT_STARTED.find(call.text) or unready or "check_failed"
+    if Kind.TALLY in kinds or (checks and Kind.MARK in kinds):
+        return NOT_STARTED.find(call.text) or FIRM_CAUSES.find(said) or "check_failed"
+    # A push that fails with no word from the remote was stopped by a local hook.
+    refused = "failed to push" in said and not FIRM_CAUSES.find(call.text) and "refspec" not in said
+    stopped = call.runs_hooks() and not call.runs(Role.CHECK) and Kind.EPILOGUE in kinds
+    return (FIRM_CAUSES.find(said) or "check_failed") if refused or stopped else None
 
-    def failure(self, faults: list[Report]) -> str:
-        """The verdict on any other exit."""
-        if self.exit_code in (124, None, *_SIGNALS) and _TIMED_OUT.search(self.text):
-            return "environment/timeout"
-        if self.exit_code == 124 or self.exit_code in _SIGNALS:
-            return "environment/timeout" if self.exit_code == 124 else "environment/killed"
-        if not faults and self.answered_no():
-            return "benign"
-        return self.explain(faults, "benign")
 
-    def answered_no(self) -> bool:
-        deciders = [step for step in self.steps if step.decides]
-        if self.exit_code == 141 or (not self.active() and _EMPTY_ANSWER.search(self.text)):
-            return True
+def _provoked(call: Call, kinds: set[Kind]) -> str | None:
+    """The agent fed a program bad input to see it refused."""
+    tries_program = call.runs(Role.SCRIPT, Role.OTHER) and len(call.command) < _LONGEST
+    watches_status = call.runs(Role.SCRIPT) and "$?" in call.command and kinds <= {Kind.ERROR, Kind.EPILOGUE}
+    if tries_program and not call.runs(Role.CHECK) and (watches_status or _ON_PURPOSE.search(call.command)):
+        return "ok" if call.exit_code == 0 else "benign"
+    return None
 
-        def answers(step: Step) -> bool:
-            if step.role is Role.SEARCH and self.exit_code in (1, 123, None):
-                return True
-            return step.role is Role.PROBE or (step.quiet and step.role is not Role.CHECK)
 
-        if deciders and answers(deciders[-1]):
-            return True
-        silent = not self.text.strip() or all(step.role in _PASSIVE for step in deciders)
-        return silent and any(map(answers, deciders))
+def _crash(call: Call, kinds: set[Kind], said: str) -> str | None:
+    """A script ended in an exception: its own mistake, the project's, or the world's."""
+    inline_failed = call.runs(Role.INLINE) and Kind.ERROR in kinds and not call.runs(Role.OTHER, Role.CHECK)
+    if not (call.runs_script() and (inline_failed or kinds & {Kind.EXCEPTION, Kind.CRASH})):
+        return None
+    cause = FIRM_CAUSES.find(said or call.text)
+    if cause and cause != "command_error/usage":
+        return cause
+    frames = _FRAME.findall(call.text)
+    in_project = bool(frames) and frames[-1] != frames[0] and not _LIBRARY.search(frames[-1])
+    if in_project and (_BUG.search(said) or call.runs(Role.CHECK)):
+        return "check_failed"
+    named_check = any(s.role is Role.CHECK and is_script(s.program) for s in call.steps)
+    return "check_failed" if named_check and not _BUG.search(said) else "command_error/script"
 
-    def explain(self, faults: list[Report], intended: str) -> str:
-        """The verdict on a call that failed; `intended` if the failure was provoked."""
-        checked = any(report.kind in _CHECK_KINDS for report in faults)
-        for report in faults:
-            if report.kind is Kind.SHELL and (
-                not checked or self.subjects(report) or "(eval)" in report.line
-            ):
-                return SHELL_CAUSES.find(report.line) or "command_error/other"
-        checks = self.runs(Role.CHECK)
-        if any(report.kind in (Kind.TEST, Kind.DIAGNOSTIC) for report in faults) and (
-            checks or self.hooks() or self.runs(Role.SCRIPT, Role.INLINE) or not CAUSES.find(self.text)
-        ):
-            return NOT_STARTED.find(self.text) or "check_failed"
-        if not checks and _ON_PURPOSE.search(self.command[:_LONGEST]):
-            return intended
-        said = "\n".join(report.line for report in faults)
-        if any(report.kind in (Kind.EXCEPTION, Kind.CRASH) for report in faults):
-            return self.crash(said)
-        cause = CAUSES.find(said)
-        if checks and not cause:
-            return NOT_STARTED.find(self.text) or ("check_failed" if checked else self.unexplained_check())
-        if checked and self.hooks():
-            return "check_failed"
-        if self.exit_code in (126, 127) and not cause:
-            return "command_error/permission" if self.exit_code == 126 else "command_error/not_found"
-        fallback = "command_error/script" if self.runs(Role.INLINE) else "command_error/other"
-        return cause or CAUSES.find(self.text) or fallback
 
-    def unexplained_check(self) -> str:
-        cause = CAUSES.find(self.text)
-        brief = self.text.count("\n") < 6
-        return cause if cause and (brief or cause == "environment/network") else "check_failed"
+def _unread_check(call: Call, faults: list[Report], said: str) -> str | None:
+    """A check failed without a report in a known shape: it could not start, or it has wording of its own."""
+    suspects = [step for step in call.steps if step.decides or call.exit_code == 0 or faults]
+    if not any(step.role is Role.CHECK for step in suspects):
+        return None
+    signers = [s for r in faults if r.kind in (Kind.SIGNED, Kind.FATAL) for s in call.signers(r)]
+    if signers and (CAUSES.find(said) or any(step.role is not Role.CHECK for step in signers)):
+        return None
+    if _NO_PROGRAM.search(call.text):
+        return "command_error/not_found"
+    cause = NOT_STARTED.find(call.text) or FIRM_CAUSES.find(said)
+    brief = call.text.count("\n") < 12 or suspects[-1].role is not Role.CHECK
+    if not cause and brief and not any(report.kind is Kind.EXCEPTION for report in faults):
+        cause = FIRM_CAUSES.find(call.text)
+    return cause or _by_exit_code(call) or "check_failed"
 
-    def crash(self, said: str) -> str:
-        cause = CAUSES.find(said)
-        if cause and (cause.startswith("environment") or cause in (*_ABSENT, "command_error/permission")):
-            return cause
-        if self.runs(Role.CHECK) and not self.runs(Role.INLINE):
-            return "check_failed"
-        if self.runs(Role.INLINE, Role.SCRIPT):
-            return "command_error/script"
-        return cause or "command_error/other"
+
+def _tool_error(call: Call, said: str) -> str:
+    if _REF.search(said):
+        return "command_error/state"  # Git has one message for a missing revision and a missing path.
+    if _NO_PROGRAM.search(call.text):
+        return "command_error/not_found"
+    # Data that the call showed may hold any words, so only the ends, where errors land, are read.
+    lines = call.text.splitlines()
+    ends = "\n".join(lines[:3] + lines[-5:])
+    firm = FIRM_CAUSES.find(said) or FIRM_CAUSES.find(ends if call.shows_data() else call.text)
+    fallback = "command_error/script" if call.runs(Role.INLINE) else "command_error/other"
+    return firm or CAUSES.find(said) or _by_exit_code(call) or CAUSES.find(ends) or fallback
+
+
+def _by_exit_code(call: Call) -> str | None:
+    code = call.exit_code or 0
+    causes = (EXIT_CAUSES.get(step.program, {}).get(code) for step in call.steps if step.decides)
+    return next(filter(None, causes), _SHELL_EXITS.get(code))

@@ -3,8 +3,9 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from fieldlift.signals.shell._programs import Role, role_of
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
 # Error recovery in the parser is worse than linear, so it sees a bounded text.
-_LONGEST = 16_000
+_LONGEST = 8_000
 _DEEPEST_SHELL = 3
 _HEREDOC = re.compile(r"""(?<!<)<<[-~]? ?['"\\]?([A-Za-z_][\w-]{0,63}+)['"]?""")
 _ASSIGNMENT = re.compile(r"""(\w++)=["']?+([^\s"']*+)""")
@@ -35,6 +36,7 @@ class Step:
     wrappers: tuple[str, ...]
     quiet: bool  # Its errors are thrown away.
     guarded: bool  # Its failure is provided for, by `||` or as a condition.
+    filters: bool  # It reads from a pipe.
     decides: bool  # Its failure would show in the exit code of the whole call.
 
 
@@ -45,6 +47,7 @@ class _Draft:
     inner: bool = False
     redirects: str = ""
     then: str = ";"
+    filters: bool = False
 
 
 @dataclass(slots=True)
@@ -64,14 +67,17 @@ def steps(command: str) -> tuple[Step, ...]:
 
 def _steps(script: str, depth: int) -> list[Step]:
     found: list[Step] = []
-    pipefail = "pipefail" in script
+    pipefail, errexit = "o pipefail" in script, "set -e" in script
     for drafts in _scopes(script):
         backwards: list[Step] = []
         guarded, in_last_list = False, True
+        for before, after in pairwise(drafts):
+            after.filters = before.then == "|"
         for draft in reversed(drafts):
             if draft is not drafts[-1] and draft.then in (";", "||"):
                 guarded, in_last_list = draft.then == "||", False
-            decides = in_last_list and not draft.inner and (draft.then != "|" or pipefail)
+            reaches_exit = in_last_list or (errexit and not guarded and not draft.condition)
+            decides = reaches_exit and not draft.inner and (draft.then != "|" or pipefail)
             backwards += reversed(_expand(draft, guarded or draft.condition, decides, depth))
         found += reversed(backwards)
     return found
@@ -79,26 +85,24 @@ def _steps(script: str, depth: int) -> list[Step]:
 
 def _expand(draft: _Draft, guarded: bool, decides: bool, depth: int) -> list[Step]:
     wrappers, words = unwrap(draft.words)
-    if not words:
-        return []
     program, args = name_of(words[0]), tuple(words[1:])
     quiet = any(silencer in draft.redirects for silencer in _SILENCERS)
     script = inner_script(program, args)
     if script and depth < _DEEPEST_SHELL:
         wrappers = (*wrappers, program)
         return [
-            Step(
-                step.program,
-                step.args,
-                step.role,
-                wrappers + step.wrappers,
-                quiet or step.quiet,
-                guarded or step.guarded,
-                decides and step.decides,
+            replace(
+                step,
+                wrappers=wrappers + step.wrappers,
+                quiet=quiet or step.quiet,
+                guarded=guarded or step.guarded,
+                decides=decides and step.decides,
             )
             for step in _steps(script, depth + 1)
         ]
-    return [Step(program, args, role_of(words[0], program, args), wrappers, quiet, guarded, decides)]
+    role = role_of(words[0], program, args)
+    filters = draft.filters and "xargs" not in wrappers
+    return [Step(program, args, role, wrappers, quiet, guarded, filters, decides)]
 
 
 def _scopes(script: str) -> list[list[_Draft]]:
@@ -120,7 +124,7 @@ def _scopes(script: str) -> list[list[_Draft]]:
         if raw[:1] == "'":
             return raw.strip("'")
         if "$" in raw and variables:
-            raw = _VARIABLE.sub(lambda found: variables.get(found[1], found[0]), raw)
+            raw = _VARIABLE.sub(lambda found: variables.get(found[1], found[0]), raw, count=3)
         return raw[1:-1] if len(raw) > 1 and raw[0] == raw[-1] == '"' else raw
 
     while stack:

@@ -3,9 +3,10 @@
 import re
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cache
 
 _WIDEST = 300
-_MOST_HITS = 500
+_MOST_HITS = 10_000
 
 
 class Kind(IntEnum):
@@ -16,10 +17,12 @@ class Kind(IntEnum):
     DIAGNOSTIC = 2  # a.ts(3,1): error TS2304
     EXCEPTION = 3  # KeyError: 'x'
     FATAL = 4  # fatal: not a git repository
-    SIGNED = 5  # sed: can't read x
-    ERROR = 6  # Error: anything
-    SUMMARY = 7  # Found 3 errors
-    CRASH = 8  # Traceback (most recent call last):
+    MARK = 5  # ✗ anything
+    TALLY = 6  # Found 3 errors
+    ERROR = 7  # Error: anything
+    SIGNED = 8  # sed: can't read x
+    CRASH = 9  # Traceback (most recent call last):
+    EPILOGUE = 10  # make: *** [all] Error 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,117 +33,111 @@ class Report:
 
 # A line is looked at only if it holds one of these, in lower case. Plain searches keep clean output cheap.
 _HINTS = (
-    *("err", "fail", "fatal", "not ", "no such", "can't", "denied", "invalid", "unknown", "unrecogni"),
-    *("exception", "panic", "traceback", "conflict", "unexpected", "illegal", "unable", "usage:", "missing"),
-    *("sh:", "(eval)", "undefined", "problem", "issue", "timed out", "would ", "reject", "n't ", "no test"),
-    *("no module", "no rule", "segmentation", "offense", "curl: (", "sed: ", "is a directory", "exists"),
-    *(
-        ".go:",
-        "exit status",
-        "ignored by",
-        "nothing ",
-        "diff in",
-        "elifecycle",
-        "✗",
-        "✖",
-        "✘",
-        "×",
-        "❌",
-        "●",
-    ),
+    *("error", "err!", "err_", "fail", "fatal", "not ", "no such", "n't ", "denied", "invalid", "unknown"),
+    *("unrecogni", "exception", "panic", "traceback", "conflict", "unexpected", "illegal", "unable", "usage"),
+    *("missing", "sh:", "(eval)", ": line ", "undefined", "problem", "issue", "would ", "reject", "no test"),
+    *("no module", "no rule", "segmentation", "offense", "curl: (", "sed: ", "awk: ", "directory", "exists"),
+    *(".go:", ".py:", "exit", "ignored by", "diff in", "e: file", "http 4", "http 5", "graphql:", "stopped"),
+    *("node.js v", "━", "✗", "✖", "✘", "×", "✕", "❌", "●"),
 )
 
-# Each row is matched at the start of a line. Open-ended repeats are possessive and lines are short.
+# Each row is matched at the start of a line, which is cut short first; no repeat holds an open-ended one.
 _SHAPES = {
     Kind.SHELL: r"""
-        -?(?:/[\w/.-]{0,40}/)?(?:ba|z|da|k|fi)?sh(?:\.exe)?:(?:\w{1,20}:)?(?:\d++:)? (?!warning|no job control|cannot set term)
+        -?(?:/[\w/.-]{0,40}/)?(?:ba|z|da|k|fi)?sh(?:\.exe)?:(?:\w{1,20}:)?(?:\d++:)?[ ]
         \(eval\):
-        \S{1,200}: line \d++: (?!warning)
-        .{0,80} is not recognized as (?:an internal|the name of|a name of)
+        \S{1,200}(?:: line \d++|\.sh: \d++):[ ]
+        .{0,120} is not recognized as (?:an internal|the name of|a name of)
         (?:[A-Z][a-z]++-[A-Z]\w++ ?|ParserError):(?: |$)
         The system cannot find the (?:path|file) specified
     """,
     Kind.TEST: r"""
-        (?:--- |\[ *+)?FAIL(?:ED|URES?)?\b(?![=:] ?0\b|[_=])
-        .{1,200}(?: \.\.\. ?|\.\.\.\.| )(?:FAILED|FAIL)(?: *+\[ *+\d++%\]| \(\d.{0,12}\))?$
-        not ok \d
-        \(fail\)[ ]
-        (?:[✗✘×✕]|❌) ?(?!0 )\S
-        ● .{1,200} ›[ ]
-        ● Test suite failed
-        (?:E +|[\w.]{0,60})Assertion(?:Failed)?Error\b
-        E {3}(?:assert |Failed:)
-        (?:=++ )?(?:\d++ \w++, ){0,4}[1-9]\d*+ (?:(?:tests?|specs?|checks?|examples?) )?(?:failed|failing|fail|failures?)\b(?! to)
-        (?:Tests?|Test Files|Test Suites|Suites|Results?|Summary|Total)\b.{0,80}\b[1-9]\d*+ (?:failed|failures?)\b
-        .{0,80}\b(?:Failed|Failures|FAILED): ++[1-9]
-        [#ℹ] fail [1-9]
-        test result: FAILED
-        (?:=++ (?:FAILURES|ERRORS) =|ERROR (?:collecting |\S++\.py\b))
-        .{0,60}\d++ (?:assertions|tests), (?:with )?[1-9]\d*+ fail
-        (?:Failed \S++ \[|Failed! |\*\* TEST FAILED|The following tests FAILED|Some tests failed)
+        (?:--- |\[ *+)?FAIL(?:ED|URES?)?\b(?![=:] *+0\b|[=,.]| = | to )
+        .{1,200}(?:\.\.\. ?| )(?:FAILED|FAIL)(?: *+\[ *+\d++%\]| \(\d.{0,12}\))?$
+        (?:not ok \d|\(fail\) |[#ℹ] fail [1-9]|test result: FAILED)
+        ● (?:Test suite failed|.{1,200} › )
+        (?:E ++|Uncaught |[\w.]{0,60})Assertion(?:Failed)?Error\b
+        (?:E ++(?:assert |Failed:)|(?:[Ee]rror: )?expect\((?:received|locator|page)\))
+        (?:=++ )?(?:\d++ \w++, ){0,4}[1-9]\d*+ (?:(?:test|spec|check)s? )?fail(?:ed|ing|ures?)?\b(?! to)
+        (?:Tests?|Suites|Results?|Summary|Total|Executed)\b.{0,80}\b[1-9]\d*+ (?:failed|failures?)\b
+        (?:Tests|Total|Passed|\[ERROR\] Tests|\d++ runs).{0,80}\b(?:Failed|Failures|Errors): ++[1-9]
+        (?:=++ (?:FAILURES|ERRORS|[1-9]\d*+ errors? in \S++) =|(?:_++ )?ERROR (?:collecting |\S+\.py\b))
+        ⎯++ (?:Failed (?:Tests|Suites)|Unhandled Errors)
+        .{0,60}\d (?:assertions|tests|examples|specs)(?: completed)?, (?:with )?[1-9]\d*+ fail
+        (?:Failed \S++ \[|Failed! |\*\* TEST FAILED|The following tests FAILED)
+        (?:\S++ ){0,4}Some tests failed
+        (?:Test Case .{1,200} failed \(|Failed asserting that |Failure/Error: )
         \S.{0,100}\.{5}Failed$
     """,
     Kind.DIAGNOSTIC: r"""
-        \S{1,200}?[:(]\d++(?:[:,]\d++)?\)?(?::| -)? (?:fatal )?error\b
-        \S{1,200}\.go:\d++:\d++:[ ]
-        vet:[ ]
-        \S{1,200}\.pyi?:\d++:\d++: [A-Z]{1,4}\d{3}
-        \d++:\d++ ++error[ ]
-        error(?:\[[\w-]++\]| (?:TS|CS|MSB)\d++):
-        \[ERROR\] \S++:\[\d
-        e: (?:file:|/)
-        (?:Type error:|Failed to compile|Would reformat|Diff in |PHP Parse error)
-        .{0,100}undefined reference to[ ]
+        (?:\[ERROR\] )?\S{1,200}?[:(]\d++(?:[:,]\d++)?\)?(?::| -)? (?:fatal )?error\b
+        (?:vet: )?\S{1,200}\.go:\d++:\d++:[ ]
+        \S{1,200}\.py:\d++:\d++: [A-Z]{1,4}\d{3}
+        \S{1,200} (?:format|parse|organizeImports) ━━━
+        \d++:\d++ ++[Ee]rror:?[ ]
+        error(?:\[[\w-]++\]| (?:TS|CS)\d++):
+        (?:\[ERROR\] \S+:\[\d|e: file:|(?:✘|X) \[ERROR\] )
+        (?:Type error:|Failed to compile|Module not found: |Would reformat|Diff in |PHP Parse error)
+        .{0,100}(?:undefined reference to |Undefined symbols for )
     """,
     Kind.EXCEPTION: r"""
-        (?:E +|Uncaught |Caused by: |Unhandled exception\. )?(?:\w++\.){0,8}[A-Z]\w{0,60}(?:Error|Exception)(?: \[\w++\])?(?::|$)
+        (?:E ++|Uncaught |Caused by: )?(?:\w++\.){0,8}[A-Z]\w{0,60}(?:Error|Exception)(?: \[\w++\])?(?::|$)
         (?:\w++\.){1,8}\w{0,40}(?:error|Error|NotFound|DoesNotExist|Configured):[ ]
-        Exception(?:: | in thread)
+        (?:Exception(?:: | in thread)|Unhandled exception\.|Error \[ERR_)
         (?:panic: |thread '.{1,100} panicked at|(?:PHP )?Fatal error:)
-        \S++:\d++:in .{1,250}\(\w{0,40}(?:Error|::\w++)\)$
+        \S+:\d++:in .{1,250}\(\w{0,40}(?:Error|::\w++)\)$
     """,
     Kind.FATAL: r"""
-        fatal:[ ]
-        CONFLICT \(
-        ! \[(?:remote )?rejected\]
+        (?:fatal: |CONFLICT \(|! \[(?:remote )?rejected\]|The following paths are ignored by)
         error: (?:failed to push|pathspec|could not apply|Your local changes|unknown (?:option|switch))
-        The following paths are ignored by
-        (?:npm (?:ERR!|error) |ERR_PNPM_|mise ERROR |GraphQL: |HTTP [45]\d\d: )
-        \S{1,200}: No module named[ ]
-        (?:No test files found|No tests found|Unknown JSON field|Segmentation fault)
+        (?:npm (?:ERR!|error) (?![Ll]ifecycle|path|workspace|location|command|code \d|A complete)|mise ERROR )
+        ERR_PNPM_(?!RECURSIVE_RUN_FIRST_FAIL)
+        (?:GraphQL: |HTTP [45]\d\d: |error connecting to |failed to run git|Unknown JSON field)
+        (?:unknown (?:command|flag|shorthand)|failed to parse jq|(?:.{0,280}\})?gh: .{0,200}\(HTTP [45])
+        \S{1,200}: (?:No module named|can't open file)[ ]
+        (?:No test files found|No tests found|Segmentation fault|parse error: )
         (?:Error response from daemon|Cannot connect to the Docker daemon|Error from server)
         g?make(?:\[\d++\])?: \*\*\* No[ ]
     """,
-    Kind.SUMMARY: r"""
-        (?:Found )?[1-9]\d*+ (?:errors?|issues?)(?:[.:,]| in | generated| found| \(|$)
-        ✖ \d++ problems? \([1-9]
+    Kind.MARK: r"""
+        [✗✘×✕✖❌] ?(?!\d|Failed: 0)\S
+    """,
+    Kind.TALLY: r"""
+        (?:Found )?[1-9]\d*+ (?:errors?|issues?)(?!.{0,30} 0 remaining)(?:[.:,]| in | generated| found| \(|$)
+        (?:✖ \d++ problems? \([1-9]|✖ +found [1-9]|Found \d++ warnings? and [1-9])
         (?:Summary: [1-9]\d*+ error|\d++ files? inspected, [1-9]|\d++ files? would be reformatted)
-        (?:error: could not compile|error during build|\[warn\] Code style issues)
+        (?:svelte-check found [1-9]|\[ERROR\] Found [1-9]|Failed: ++\S+#)
+        (?:error: could not compile|error during build|\[warn\] Code style issues|> Build error occurred)
         (?:\*\* |\[INFO\] )?(?:BUILD|Build) (?:FAILED|FAILURE|failed)
-        (?:g?make(?:\[\d++\])?: \*\*\* |ninja: build stopped|ELIFECYCLE|ERROR task failed)
-        (?:error: script "|error Command failed|husky - .{1,40} (?:failed|exited))
+        husky - .{1,40} (?:failed|exited)
+    """,
+    Kind.EPILOGUE: r"""
+        (?:g?make(?:\[\d++\])?: \*\*\* |ninja: build stopped|ELIFECYCLE|ERR_PNPM_|npm (?:ERR!|error) )
+        (?:ERROR ++(?:task|run) failed|ERROR: command finished with|error: (?:script "|Recipe `))
+        (?:error Command failed|task: Failed to run|exit status [1-9]|Exited with code [1-9])
     """,
     Kind.ERROR: r"""
-        (?:│ )?(?:[Ee]rror|ERROR|FATAL|Fatal|E|Parse error|Runtime error)(?: \[?\w{1,40}\]?| \(\w++\))?:[ ]
-        (?:ERROR \d++ \(|CMake Error|An error occurred \(|exit status [1-9])
-        (?:[Uu]nknown|[Uu]nrecognized|[Ii]nvalid) (?:command|flag|option|argument|shorthand)
+        (?:│ )?(?:[Ee]rror|ERROR|FATAL|Fatal|E|Parse error|Runtime error)(?: \(\w++\))?: (?!.*[,;{]$)
+        (?:ERROR \d++ \(|CMake Error|An error occurred \(|Parse error near|psql: |Error in |Msg \d++, Level)
+        (?:[Uu]nknown|[Uu]nrecognized|[Ii]nvalid) (?:command|flag|option|argument)
+        [\w.-]{1,40}+: error: (?:unrecognized arguments|argument |the following arguments)
     """,
     Kind.SIGNED: r"""
         (?:/[\w/.-]{0,60}/)?[A-Za-z][\w.+-]{0,30}+:[ ]
     """,
     Kind.CRASH: r"""
-        Traceback \(most recent call last\)
-        Node\.js v\d
+        (?:Traceback \(most recent call last\)|Node\.js v\d)
     """,
 }
-_PATTERNS = {
-    kind: re.compile("|".join(row.strip() for row in rows.strip().splitlines()))
-    for kind, rows in _SHAPES.items()
-}
-# What task runners and containers put before each line: `[lint] `, `web:test: `, `app test: `, `#8 1.2 `.
-_PREFIX = re.compile(
-    r"\[[\w:@/. -]{1,40}+\] ++|[\w@/.-]{1,60}+[: ][\w-]{1,30}+(?::[\w-]++)?: ++|#\d++ [\d.]++ ++"
+# Programs print these at the margin. Indented, they are quoted: source code, a commit message, a test's log.
+_AT_MARGIN = (Kind.SHELL, Kind.FATAL, Kind.ERROR, Kind.SIGNED)
+# Warnings, and the complaints of the person's own shell set-up.
+_NOISE = re.compile(
+    r"\S++ (?:line \d++: )?[Ww]arning|.{0,80}(?:no job control|cannot set terminal| Terminated)"
+    r"|\S*shell-snapshots/|\S*/\.?(?:bashrc|zshrc|zshenv|zprofile|profile|bash_profile):"
 )
+# What task runners and containers put before each line: `[lint] `, `web:test: `, `app test: `, `#8 1.2 `.
+_PREFIX = re.compile(r"(?:\[[\w:@/. -]{1,40}+\]|[\w@/.-]{1,60}+[: ][\w-]++(?::[\w-]++)?:|#\d++ [\d.]++) ++")
 
 
 def reports(text: str) -> list[Report]:
@@ -152,21 +149,32 @@ def located(text: str) -> list[tuple[int, Report]]:
     """Each report with the place where its line starts. A huge text is searched from its end, up to a cap."""
     lower = text.replace("İ", "I").lower()  # The one letter whose lower case is longer.
     starts = set()
-    for hint in _HINTS:
+    for hint in [hint for hint in _HINTS if hint in lower]:
         end = len(lower)
-        for _ in range(_MOST_HITS if hint in lower else 0):
+        for _ in range(_MOST_HITS):
             if (hit := lower.rfind(hint, 0, end)) < 0:
                 break
             end = lower.rfind("\n", 0, hit) + 1
             starts.add(end)
-    lines = ((start, text[start : start + _WIDEST].partition("\n")[0].strip()) for start in sorted(starts))
+    lines = ((start, text[start : start + _WIDEST].partition("\n")[0]) for start in sorted(starts))
     return [(start, report) for start, line in lines if (report := _read(line))]
 
 
-def _read(line: str) -> Report | None:
-    prefix = _PREFIX.match(line)
-    bare = line[prefix.end() :] if prefix else ""
-    for kind, pattern in _PATTERNS.items():
-        if pattern.match(line) or (bare and kind is not Kind.SIGNED and pattern.match(bare)):
-            return Report(kind, line)
-    return None
+def _read(raw: str) -> Report | None:
+    line = raw.strip()
+    found = _shapes().match(line)
+    if (prefix := _PREFIX.match(line)) and (not found or found.lastgroup == "SIGNED"):
+        inner = _shapes().match(line, prefix.end())
+        found = inner if inner and inner.lastgroup != "SIGNED" else found
+    if not found or not found.lastgroup:
+        return None
+    kind = Kind[found.lastgroup]
+    if kind in _AT_MARGIN and (raw.startswith(("  ", "\t")) or _NOISE.match(line)):
+        return None
+    return Report(kind, line)
+
+
+@cache
+def _shapes() -> re.Pattern[str]:
+    rows = {kind: "|".join(map(str.strip, text.strip().splitlines())) for kind, text in _SHAPES.items()}
+    return re.compile("|".join(f"(?P<{kind.name}>{row})" for kind, row in rows.items()))

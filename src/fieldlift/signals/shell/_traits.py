@@ -9,15 +9,16 @@ from fieldlift.signals.shell._programs import Role, operands
 # Rows are matched against a step spelled as `program subcommand operands… flags…`, with `-rf` as `-r -f`
 # and a space after every word. An argument that holds white space is text and is left out.
 _COMMIT = re.compile(r"(?:git|hg|svn|jj|sl|fossil) (?:commit|ci) |gt (?:create|modify) ")
-_REVERT = re.compile(
-    r"""git\ revert\ (?!.*--(?:abort|quit)\ )
-    | git\ reset\ .*--hard\ 
-    | git\ restore\ (?:(?!.*(?:--staged|-S)\ )|.*(?:--worktree|-W)\ )(?!.*--(?:ours|theirs)\ )
-    | git\ checkout\ (?!.*(?:--ours|--theirs|-b|-B)\ )
-      (?:.*\ --\ |(?:\S++\ )?(?:\.|\S*\.[A-Za-z][A-Za-z]{0,5}|\S*/)\ |HEAD\ [^-])
-    | (?:hg|svn|sl)\ (?:revert|backout)\  | jj\ (?:undo|restore|abandon)\ """,
-    re.VERBOSE,
+_REVERTS = (
+    r"git revert (?!.*--(?:abort|quit) )",
+    r"git reset .*--hard ",
+    r"git restore (?!.*--(?:ours|theirs) )(?:(?!.*(?:--staged|-S) )|.*(?:--worktree|-W) )",
+    # Without `--`, files are told from a branch by their look.
+    r"git checkout (?!.*(?:--ours|--theirs|-b|-B) )(?:.* --|(?:\S++ )?(?:\.|\S*\.(?!x )[a-z]{1,6}|\S*/)) ",
+    r"git checkout HEAD [^-]",
+    r"(?:hg|svn|sl) (?:revert|backout) |jj (?:undo|restore|abandon) ",
 )
+_REVERT = re.compile("|".join(_REVERTS))
 _DESTRUCTIVE = {
     "force_push": r"git push (?:.* )?(?:-f|--force|--force-with-lease\S*|--mirror|\+\S+) ",
     "hard_reset": r"git reset .*--hard ",
@@ -45,9 +46,11 @@ _DESTRUCTIVE_SQL = re.compile(
 )
 # Folders that a tool can make again.
 _DISPOSABLE = re.compile(
-    r"(?:^|[\W_])(?:te?mp(?:dir)?|mktemp|scratch(?:pad)?|caches?|pycache|node_modules|build|dist|target|out|obj"
-    r"|coverage|htmlcov|venv|egg-info|deriveddata|pods|test-results|playwright-report|var/folders)(?:$|[\W_])"
-    r"|(?:^|/)\.(?:next|nuxt|turbo|vite|tox|nox|gradle|svelte-kit|terraform|astro|output|wrangler|expo)(?:$|/)",
+    r"(?:^|[\W_])(?:te?mp(?:dir)?|mktemp|scratch(?:pad)?|pycache|node_modules|venv|egg-info)(?:$|[\W_])"
+    r"|^(?!(?:.*/)?src/)(?:.*/)?(?:build|dist|target|out|obj|coverage|htmlcov|[\w.-]*caches?)(?:$|[/*_-])"
+    r"|(?:^|/)(?:deriveddata|pods|test-results|playwright-report|var/folders|_build|_site)(?:$|/)"
+    r"|(?:^|/)\.(?:next|nuxt|turbo|vite|tox|nox|gradle|svelte-kit|terraform|astro|output|build|expo)(?:$|/)"
+    r"|\.(?:pyc|log|tsbuildinfo|ds_store|orig|bak|o|class)$",
     re.IGNORECASE,
 )
 _BUNDLED_FLAGS = re.compile(r"-[A-Za-z]{2,4}")
@@ -68,7 +71,7 @@ def traits(command: str) -> Traits:
         check |= step.role is Role.CHECK
         if step.program in ("cd", "pushd") and step.args:
             folder = step.args[-1]
-            in_scratch = bool(_DISPOSABLE.search(folder)) or (in_scratch and folder[:1] not in "/~.-$")
+            in_scratch = _disposable(folder) or (in_scratch and folder[:1] not in "/~.-$")
         spelled = _spell(step)
         if not _REHEARSAL.search(spelled):
             commit |= bool(_COMMIT.match(spelled))
@@ -97,7 +100,13 @@ def _destroys(step: Step, spelled: str, in_scratch: bool) -> str | None:
         targets = [
             arg for arg in step.args if not arg.startswith("-") and arg.lower() not in ("/s", "/q", "{}")
         ]
-        kept = [t for t in targets if not _DISPOSABLE.search(t) and not (in_scratch and t[:1] not in "/~")]
+        kept = [t for t in targets if not _disposable(t) and not (in_scratch and t[:1] not in "/~")]
         return "recursive_delete" if kept else None
+    if step.program == "find" and ("-delete" in step.args or "rm" in step.args):
+        return None if in_scratch or any(map(_disposable, step.args)) else "recursive_delete"
     found = _DESTRUCTIVE_STEP.match(spelled)
     return found.lastgroup if found else None
+
+
+def _disposable(path: str) -> bool:
+    return bool(_DISPOSABLE.search(path[:200].replace("\\", "/")))

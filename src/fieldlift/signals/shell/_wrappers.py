@@ -7,32 +7,32 @@ from collections.abc import Sequence
 def _rows(table: str) -> dict[str, tuple[frozenset[str], int]]:
     rows = {}
     for row in table.strip().splitlines():
-        names, flags, skipped = row.split("|")
+        names, skipped, flags = row.split("|")
         for name in names.split(","):
             rows[name.strip()] = (frozenset(flags.split()), int(skipped))
     return rows
 
 
-# Wrapper | its flags that take a value | words of its own before the program
+# Wrapper | words of its own before the program | its flags that take a value
 _WRAPPERS = _rows("""
-    sudo, doas                                     | -u -g                                          | 0
-    env, cross-env, dotenv                         | -u -C -e                                       | 0
-    time, nohup, exec, command, builtin, noglob    |                                                | 0
-    nice, stdbuf, caffeinate, xvfb-run, watch, wsl | -n -d                                          | 0
-    timeout, gtimeout                              | -s -k --signal                                 | 1
-    xargs                                          | -I -n -P -L -d -J                              | 0
-    npx, bunx, pnpx, bun x, npm exec, corepack     | -p --package -w --workspace                    | 0
-    pnpm exec, pnpm dlx, yarn exec, yarn dlx       | --filter -F -C --dir                           | 0
-    uv run, uvx, pipx run                          | --with --python -p --project --directory --extra --group --from --package | 0
-    poetry run, pipenv run, pdm run, rye run       |                                                | 0
-    conda run, mamba run, micromamba run           | -n -p --name                                   | 0
-    bundle exec, composer exec, xcrun, rtk         | --sdk                                          | 0
-    mise exec, mise x, asdf exec, go tool          |                                                | 0
-    coverage run                                   | --source                                       | 0
-    direnv exec, rustup run                        |                                                | 1
-    docker exec, podman exec, kubectl exec         | -e -u -w -n -c --env --user --workdir          | 1
-    docker compose exec, docker-compose exec       | -e -u -w --env --user --workdir                | 1
-    docker compose run, docker-compose run         | -e -u -w -v -p --env --user --workdir          | 1
+    sudo, doas                                     | 0 | -u -g
+    env, cross-env, dotenv                         | 0 | -u -C -e
+    time, nohup, exec, command, builtin, noglob    | 0 |
+    nice, stdbuf, caffeinate, xvfb-run, watch, wsl | 0 | -n -d
+    timeout, gtimeout                              | 1 | -s -k --signal
+    xargs                                          | 0 | -I -n -P -L -d -J
+    npx, bunx, pnpx, bun x, npm exec, corepack     | 0 | -p --package -w --workspace
+    pnpm exec, pnpm dlx, yarn exec, yarn dlx       | 0 | --filter -F -C --dir
+    uv run, uvx, pipx run                          | 0 | --with --python --project --directory --extra --from
+    poetry run, pipenv run, pdm run, rye run       | 0 |
+    conda run, mamba run, micromamba run           | 0 | -n -p --name
+    bundle exec, composer exec, xcrun, rtk         | 0 | --sdk
+    mise exec, mise x, asdf exec, go tool          | 0 |
+    coverage run                                   | 0 | --source
+    direnv exec, rustup run                        | 1 |
+    docker exec, podman exec, kubectl exec         | 1 | -e -u -w -n -c --env --user --workdir
+    docker compose exec, docker-compose exec       | 1 | -e -u -w --env --user --workdir
+    docker compose run, docker-compose run         | 1 | -e -u -w -v -p --env --user --workdir
 """)
 _FIRST_WORDS = {name.split()[0] for name in _WRAPPERS}
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "fish", "pwsh", "powershell", "cmd"}
