@@ -1,0 +1,92 @@
+"""Settings, from an optional `fieldlift.toml` in the working folder or else the user's config folder."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+import platformdirs
+from msgspec import Meta, Struct, field
+
+from fieldlift.errors import ConfigError
+
+SignalName = Literal["confirmed", "praise", "on_course", "bash", "verified", "steerability"]
+Amount = Annotated[float, Meta(ge=0, le=1e9)]
+Cap = Annotated[int, Meta(ge=1, le=10**6)]
+
+
+class _Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class BoardSettings(_Section, frozen=True):
+    weights: dict[SignalName, Amount] = {}
+    reply_cap: Cap = 10
+    call_cap: Cap = 50
+    baseline: list[str] = []
+
+
+class Aliases(_Section, frozen=True):
+    """Each maps a name as logged to the name to count it under."""
+
+    models: dict[str, str] = {}
+    people: dict[str, str] = {}
+    projects: dict[str, str] = {}
+
+
+class Price(_Section, frozen=True):
+    """Dollars for a million tokens. Cached tokens cost what input does, unless given."""
+
+    input: Amount
+    output: Amount
+    cache_read: Amount | None = None
+    cache_write: Amount | None = None
+
+
+class ModelFacts(_Section, frozen=True):
+    open_weights: bool | None = None
+    family: str | None = None
+    predecessor: str | None = None
+    parameters: Amount | None = None  # in billions, as is the next
+    active_parameters: Amount | None = None
+    context: int | None = None
+    price: Price | None = None
+
+
+class Config(_Section, frozen=True):
+    store: str | None = None
+    board: BoardSettings = field(default_factory=BoardSettings)
+    aliases: Aliases = field(default_factory=Aliases)
+    categories: dict[str, list[str]] = {}  # a category's name, and words of a first message that mean it
+    models: dict[str, ModelFacts] = {}
+
+
+def load_config() -> Config:
+    for path in (Path("fieldlift.toml"), platformdirs.user_config_path("fieldlift") / "fieldlift.toml"):
+        if path.is_file():
+            return _read(path)
+    return Config()
+
+
+def named_store(option: str | None, config: Config) -> str | None:
+    """The store that the person chose, if any: by option, environment or config, in that order."""
+    return option or os.environ.get("FIELDLIFT_STORE") or config.store
+
+
+def default_store() -> str:
+    return str(platformdirs.user_data_path("fieldlift") / "fieldlift.db")
+
+
+def _read(path: Path) -> Config:
+    try:
+        config = msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), Config)
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (OSError, tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        raise ConfigError(
+            f"{path} cannot be used: {error}. docs/configuration.md lists the settings."
+        ) from None
+    if config.store and "://" not in config.store:
+        return msgspec.structs.replace(config, store=str(path.parent / Path(config.store).expanduser()))
+    return config

@@ -1,0 +1,116 @@
+"""Masks keys, tokens and passwords. Every pattern is anchored on a literal and runs in linear time."""
+
+import re
+from typing import Any
+
+MASK = "[masked]"
+
+# Tokens that give themselves away by their prefix: (prefixes, what follows).
+_TOKENS = [
+    (("sk-",), r"(?=[\w-]{0,200}[A-Z\d])[\w-]{20,}"),
+    (("sk_live_", "sk_test_", "rk_live_", "rk_test_", "whsec_"), r"[A-Za-z\d]{16,}"),
+    (("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"), r"\w{20,}"),
+    (("glpat-", "glrt-", "pypi-AgE", "GOCSPX-", "dckr_pat_", "tvly-", "sb_secret_"), r"[\w-]{16,}"),
+    (("hf_", "npm_", "gsk_", "xai-", "r8_", "pplx-", "dop_v1_", "shpat_", "lin_api_"), r"[A-Za-z\d]{30,}"),
+    (("xoxb-", "xoxp-", "xoxa-", "xoxs-", "xoxr-", "xapp-"), r"[\w-]{10,}"),
+    (("AKIA", "ASIA"), r"[A-Z\d]{16}\b"),
+    (("AIza", "ya29."), r"[\w-]{30,}"),
+    (("SG.",), r"[\w-]{16,}+\.[\w-]{16,}"),
+    (("eyJ",), r"[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"),
+    (("hooks.slack.com/services/",), r"[\w/]{20,}"),
+]
+# The start of a word, also just after an escaped newline inside a JSON string.
+_EDGE = r"(?:(?<![A-Za-z\d_-]{0})|(?<=\\[nt]{0}))"
+_BY_PREFIX = [
+    (prefix, re.compile(re.escape(prefix) + _EDGE.format(re.escape(prefix)) + rest))
+    for prefixes, rest in _TOKENS
+    for prefix in prefixes
+]
+
+_SECRET_WORDS = ("passw", "passphrase", "pwd", "_pass", "secret", "token", "key", "credential")
+_NAME = (
+    r"(?:passw(?:or)?d|passphrase|(?<=_)(?:pwd|pass)|secret|token|credentials?"
+    r"|(?:api|access|secret|private|account|auth|master|signing|encryption)[_-]?key(?:_base)?)"
+)
+_QUOTED = r"""(?P<quote>\\?["'])(?P<quoted>(?:(?!(?P=quote))[^\n]){3,500}+)(?=(?P=quote))"""
+_VALUE = rf"""(?:{_QUOTED}|(?P<bare>[^\s"'`,;&\\]{{3,}}+))"""
+_SECRET_NAME = re.compile(_NAME + "$", re.I)
+_ASSIGNED = re.compile(
+    rf"""{_NAME}\\?["']?(?P<sign>[ \t]{{0,8}}(?::=|=>|[:=：])[ \t]{{0,8}}){_VALUE}""", re.I
+)
+_FLAG = re.compile(rf"--(?:[a-z]{{1,20}}-){{0,3}}{_NAME}(?P<sign> )(?!-){_VALUE}", re.I)
+_SPOKEN = re.compile(rf"(?:password|passphrase|token|api key|secret)(?P<sign> is:? ){_VALUE}", re.I)
+_REFERENCE = re.compile(r"[$<{%*=\[(]|(?:true|false|null|none|nil|undefined|string|str)\b", re.I)
+_CODE = re.compile(r"[\w.?]*+[(\[<]|[A-Za-z_]\w*+(?:\??\.[A-Za-z_]\w*+)+[)}\]!]*$")
+
+# Secrets known by their surroundings: (a lower-case literal that must be present, pattern).
+_BY_PLACE = [
+    ("://", re.compile(r"(://[^\s/:@]{0,100}+:)(?![$<{])[^\s/]{1,200}(?=@[\w\[])")),
+    ("bearer ", re.compile(r"(bearer )(?=[\w.~+/=-]{0,200}\d|[\w.~+/=-]{24})[\w.~+/=-]{8,}", re.I)),
+    ("authorization", re.compile(r"""(authorization["']?: ?["']?(?:basic|token) )[\w+/=-]{8,}""", re.I)),
+    ("mysql", re.compile(r"(mysql\w{0,8} [^\n|;&]{0,200}?(?<= )-p)(?!\$)\S{3,}")),
+    ("sshpass", re.compile(r"(sshpass -p ?)(?!\$)\S{3,}")),
+    ("curl", re.compile(r"""((?<= )(?:-u|--user) ["']?[^\s:]{1,100}+:)(?!\$)[^\s"']{3,}""")),
+]
+
+_KEY_MARKER = re.compile(r"(-----(?:BEGIN|END) [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----)")
+_KEY_BODY = re.compile(r"(?<!\\)[A-Za-z\d+/=]{16,}")
+
+
+def mask(text: str) -> str:
+    """The text with each credential replaced by a placeholder. Masking twice changes nothing more."""
+    if "PRIVATE KEY" in text:
+        text = _mask_private_keys(text)
+    for prefix, pattern in _BY_PREFIX:
+        if prefix in text:
+            text = pattern.sub(MASK, text)
+    lower = text.lower()
+    for literal, pattern in _BY_PLACE:
+        if literal in lower:
+            text = pattern.sub(rf"\1{MASK}", text)
+    if any(word in lower for word in _SECRET_WORDS):
+        for pattern in (_ASSIGNED, _FLAG, _SPOKEN):
+            text = pattern.sub(_mask_value, text)
+    return text
+
+
+def mask_data(data: Any) -> Any:
+    """Masks every string in decoded JSON, and the whole value of a field with a secret's name."""
+    if isinstance(data, str):
+        return mask(data)
+    if isinstance(data, list):
+        return [mask_data(item) for item in data]
+    if isinstance(data, dict):
+        return {
+            mask(name): MASK if isinstance(value, str) and _SECRET_NAME.search(name) else mask_data(value)
+            for name, value in data.items()
+        }
+    return data
+
+
+def _mask_value(match: re.Match[str]) -> str:
+    """Keeps what is plainly code or prose, such as `token = parser.next()` or "the token is invalid"."""
+    group = "quoted" if match["quoted"] else "bare"
+    value, sign = match[group], match["sign"]
+    if _REFERENCE.match(value) or (group == "bare" and _CODE.match(value)):
+        return match[0]
+    is_password = "pass" in match[0][: match.start("sign") - match.start()].lower()
+    is_word = value.rstrip(".:)!?").replace("_", "").replace("-", "").isalpha() and len(value) < 24
+    if group == "bare" and (
+        (is_word and sign not in ("=", " ")) or (not is_password and (len(value) < 8 or value.isdigit()))
+    ):
+        return match[0]
+    return match[0][: match.start(group) - match.start()] + MASK
+
+
+def _mask_private_keys(text: str) -> str:
+    """Masks what follows a BEGIN or comes before an END, since cut output may hold only one of them."""
+    parts = _KEY_MARKER.split(text)
+    for index in range(0, len(parts), 2):
+        opened = index > 0 and "BEGIN" in parts[index - 1]
+        closed = index + 1 < len(parts) and "END" in parts[index + 1]
+        if opened and closed and _KEY_BODY.search(parts[index]):
+            parts[index] = f"\n{MASK}\n"
+        elif opened or closed:
+            parts[index] = _KEY_BODY.sub(MASK, parts[index])
+    return "".join(parts)
