@@ -1,0 +1,91 @@
+"""Claude Code: JSON Lines under `~/.claude/projects`."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from fieldlift.readers.base import Entry, parse_time
+from fieldlift.readers.claude_code.conversation import Conversation
+from fieldlift.readers.claude_code.prompts import INTERRUPT, PLAN
+from fieldlift.readers.claude_code.records import BOOKKEEPING, Fork, Line, Message
+from fieldlift.readers.log import Log
+from fieldlift.session import Header
+
+
+def folders() -> list[Path]:
+    return [Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "projects"]
+
+
+def recognises(record: dict[str, Any]) -> bool:
+    message = record.get("message")
+    return (
+        record.get("type") in ("user", "assistant")
+        and "sessionId" in record
+        and isinstance(message, dict)
+        and "content" in message
+    )
+
+
+def read(log: Log) -> Iterator[Entry]:
+    conversations: dict[tuple[str, str | None], Conversation] = {}
+    introduced: set[Conversation] = set()
+    for id, line in _mend_hand_over(_conversation_lines(log)):
+        agent = (line.agent_id or "sidechain") if line.is_sidechain else None
+        if (conversation := conversations.get((id, agent))) is None:
+            conversation = conversations[id, agent] = Conversation(agent)
+        conversation.clock.advance(parse_time(line.timestamp))
+        conversation.clock.copied = line.forked_from is not None
+        if not isinstance(line.message, Message):
+            yield from ((id, event) for event in conversation.queued(line))
+            continue
+        if conversation not in introduced:
+            introduced.add(conversation)
+            yield id, _header(id, line, conversation)
+        turn = conversation.user if line.type == "user" else conversation.assistant
+        yield from ((id, event) for event in turn(line, line.message))
+
+
+def _conversation_lines(log: Log) -> Iterator[tuple[str, Line]]:
+    seen: set[str] = set()
+    for line in log.records(Line):
+        if line.type in ("user", "assistant"):
+            if not (line.session_id and isinstance(line.message, Message)):
+                log.skip(f"a '{line.type}' record lacks its sessionId or message")
+                continue
+            line.uuid = line.uuid or f"{line.session_id}:{line.agent_id}:{log.line}"
+        elif line.type == "attachment":
+            if not (line.attachment and line.attachment.type == "queued_command"):
+                continue
+        elif line.type != "queue-operation":
+            if line.type not in BOOKKEEPING:
+                log.skip(f"unknown record type '{line.type}'")
+            continue
+        if line.session_id and line.uuid not in seen:
+            if line.uuid:
+                seen.add(line.uuid)
+            yield line.session_id, line
+
+
+def _mend_hand_over(lines: Iterator[tuple[str, Line]]) -> Iterator[tuple[str, Line]]:
+    """A plan handed to a fresh session can be logged under the old id. It belongs with what follows."""
+    held = []
+    for id, line in lines:
+        blocks = line.message.blocks if isinstance(line.message, Message) else []
+        if line.type == "user" and blocks and (blocks[0].text or "").startswith((PLAN, INTERRUPT)):
+            held.append(line)
+            continue
+        yield from ((id, opening) for opening in [*held, line])
+        break
+    yield from lines
+
+
+def _header(id: str, line: Line, conversation: Conversation) -> Header:
+    unattended = line.is_sidechain or line.entrypoint == "sdk-cli"
+    return Header(
+        **conversation.clock.stamp(id, "header", line.uuid),
+        harness="claude_code",
+        population="headless" if unattended else "interactive",
+        folder=line.cwd,
+        forked_from=line.forked_from.session_id if isinstance(line.forked_from, Fork) else line.forked_from,
+    )

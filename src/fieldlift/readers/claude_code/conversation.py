@@ -1,0 +1,122 @@
+"""Turns the lines of one agent's conversation into events."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from fieldlift.readers.base import Clock, status_of, text_of
+from fieldlift.readers.claude_code import prompts, results
+from fieldlift.readers.claude_code.records import Block, Line, Message
+from fieldlift.session import Event, Interrupt, Notice, Prompt, Response, ToolCall, ToolResult, Usage
+
+_SHELLS = ("Bash", "PowerShell")
+_POLLS = ("TaskOutput", "BashOutput")
+
+
+class Conversation:
+    def __init__(self, agent: str | None) -> None:
+        self.clock = Clock(agent)
+        self.queue = prompts.Queue()
+        self._calls: dict[str | None, tuple[str, str, str | None]] = {}  # id: key, tool, the task it polls
+        self._tasks: dict[str | None, str] = {}  # background task: its call's key
+        self._requests: dict[str, str | None] = {}  # message id: the uuid of its first line
+        self._last_reply: str | None = None
+        self._queued: Counter[str] = Counter()
+
+    def assistant(self, line: Line, message: Message) -> Iterator[Event]:
+        stamp, model = self.clock.stamp, message.model
+        if model == "<synthetic>" or line.is_api_error_message:
+            if line.is_api_error_message:
+                text = "\n".join(block.text or "" for block in message.blocks)
+                yield Notice(**stamp(line.uuid), kind="api_error", text=text)
+            return
+        self._last_reply = line.uuid
+        self._queued.clear()
+        for index, block in enumerate(message.blocks):
+            if block.type == "text" and block.text and block.text.strip():
+                yield Response(**stamp(line.uuid, index), model=model, text=block.text)
+            elif block.type == "tool_use" and (block.id is None or block.id not in self._calls):
+                yield self._call(line, index, block, model)
+        if tokens := message.usage:
+            # Every line of a reply repeats its usage. Under one key, the store keeps the fullest.
+            first_line = self._requests.setdefault(message.id, line.uuid) if message.id else line.uuid
+            yield Usage(
+                **stamp(first_line, "usage"),
+                model=model,
+                input=tokens.input_tokens or 0,
+                output=tokens.output_tokens or 0,
+                cache_read=tokens.cache_read_input_tokens or 0,
+                cache_write=tokens.cache_creation_input_tokens or 0,
+                cache_write_hour=(tokens.cache_creation and tokens.cache_creation.ephemeral_1h_input_tokens)
+                or 0,
+                cost=line.cost,
+            )
+
+    def user(self, line: Line, message: Message) -> Iterator[Event]:
+        blocks = message.blocks
+        answered = [(index, block) for index, block in enumerate(blocks) if block.type == "tool_result"]
+        for index, block in answered:
+            yield from self._result(line, index, block)
+        texts = [block.text for block in blocks if block.type == "text" and block.text]
+        if not self.clock.agent and any(text.startswith(prompts.INTERRUPT) for text in texts):
+            yield Interrupt(**self.clock.stamp(line.uuid, "interrupt"))
+        if answered:
+            return
+        text = "\n".join(text for text in texts if not text.startswith(prompts.INTERRUPT))
+        yield from self._late_exit(text)
+        found = prompts.classify(text)
+        if not found and not prompts.unwrap(text) and any(block.type == "image" for block in blocks):
+            found = "typed", "[image]"
+        if found and not line.injected:
+            kind, words = found
+            if kind == "typed":
+                self.queue.opened_turn(text)
+            yield Prompt(**self.clock.stamp(line.uuid), kind="task" if self.clock.agent else kind, text=words)
+
+    def queued(self, line: Line) -> Iterator[Event]:
+        """Follows a queue record or an attachment, the only traces of text typed mid-turn."""
+        if line.attachment:
+            text = text_of(line.attachment.prompt)
+            delivered = self.queue.attach(text) if line.attachment.command_mode in ("prompt", None) else None
+        else:
+            text = text_of(line.content)
+            delivered = self.queue.apply(line.operation, text)
+        yield from self._late_exit(text)
+        found = prompts.classify(delivered or "")
+        if found and found[0] == "typed" and not self.clock.agent and prompts.is_midturn_prompt(found[1]):
+            # Queue records have no uuid, so the message is known by the reply that it followed.
+            words = found[1]
+            self._queued[words] += 1
+            identity = self._last_reply or line.session_id, words, self._queued[words]
+            yield Prompt(**self.clock.stamp(*identity), kind="midturn", text=words)
+
+    def _call(self, line: Line, index: int, block: Block, model: str | None) -> ToolCall:
+        stamp, name = self.clock.stamp(line.uuid, index), block.name or ""
+        given = block.input if isinstance(block.input, dict) else {}
+        self._calls[block.id] = stamp["key"], name, text_of(given.get("task_id") or given.get("bash_id"))
+        if name in _SHELLS:
+            return ToolCall(**stamp, name=name, model=model, command=text_of(given.get("command")))
+        return ToolCall(**stamp, name=name, model=model, arguments=block.input)
+
+    def _result(self, line: Line, index: int, block: Block) -> Iterator[Event]:
+        call, tool, polled = self._calls.get(block.tool_use_id, ("", "", None))
+        text, stamp = text_of(block.content), self.clock.stamp
+        status, code, output = results.outcome(line, text, error=bool(block.is_error), shell=tool in _SHELLS)
+        yield ToolResult(**stamp(line.uuid, index), call=call, status=status, exit_code=code, output=output)
+        if status == "running":
+            self._tasks[results.background_task(line, text)] = call
+        elif status == "stopped" and not self.clock.agent:
+            yield Interrupt(**stamp(line.uuid, index, "interrupt"))
+        elif status == "refused" and (words := results.refusal_words(text)):
+            yield Prompt(**stamp(line.uuid, index, "words"), kind="refusal", text=words)
+        elif tool in _POLLS:
+            yield from self._late_exit(text, polled)
+        elif tool == "AskUserQuestion" and (answers := line.details.answers):
+            words = "\n".join(map(str, answers.values()))
+            yield Prompt(**stamp(line.uuid, index, "words"), kind="answer", text=words)
+
+    def _late_exit(self, text: str, polled: str | None = None) -> Iterator[Event]:
+        if self._tasks and (polled or text.startswith("<")) and (late := results.late_exit(text)):
+            task, code, output = late
+            if call := self._tasks.get(task or polled):
+                stamp = self.clock.stamp(call, "exit", bool(output))
+                yield ToolResult(**stamp, call=call, status=status_of(code), exit_code=code, output=output)

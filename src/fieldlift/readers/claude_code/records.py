@@ -1,0 +1,123 @@
+"""The fields of a Claude Code log that are worth decoding."""
+
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+
+Count = Annotated[int, Meta(ge=0, le=10**12)]
+
+# Line types that hold no part of the conversation. `progress` only mirrors a subagent's own log.
+BOOKKEEPING = frozenset(
+    {
+        "agent-color",
+        "agent-name",
+        "agent-setting",
+        "ai-title",
+        "custom-title",
+        "file-history-snapshot",
+        "last-prompt",
+        "mode",
+        "permission-mode",
+        "pr-link",
+        "progress",
+        "summary",
+        "system",
+        "tag",
+        "worktree-state",
+    }
+)
+
+
+class Block(Struct):
+    type: str = ""
+    text: str | None = None
+    id: str | None = None
+    name: str | None = None
+    input: Any = None
+    tool_use_id: str | None = None
+    content: Any = None
+    is_error: bool | None = None
+
+
+class CacheCreation(Struct):
+    ephemeral_1h_input_tokens: Count | None = None
+
+
+class Tokens(Struct):
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    cache_read_input_tokens: Count | None = None
+    cache_creation_input_tokens: Count | None = None
+    cache_creation: CacheCreation | None = None
+
+
+class Message(Struct):
+    id: str | None = None
+    model: str | None = None
+    content: str | list[Block] | None = None
+    usage: Tokens | None = None
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [Block("text", self.content)] if isinstance(self.content, str) else self.content or []
+
+
+class Attachment(Struct, rename="camel"):
+    type: str = ""
+    prompt: Any = None
+    command_mode: str | None = None
+
+
+class Origin(Struct):
+    kind: str | None = None
+
+
+class Fork(Struct, rename="camel"):
+    session_id: str | None = None
+
+
+class Details(Struct, rename="camel"):
+    """The structured twin of a tool result."""
+
+    background_task_id: str | None = None
+    return_code_interpretation: str | None = None
+    answers: dict[str, Any] | None = None
+
+
+class Line(Struct, rename="camel"):
+    type: str = ""
+    uuid: str | None = None
+    session_id: str | None = None
+    agent_id: str | None = None
+    timestamp: str | float | None = None
+    cwd: str | None = None
+    entrypoint: str | None = None
+    message: Message | str | None = None
+    is_meta: bool | None = None
+    is_sidechain: bool | None = None
+    is_compact_summary: bool | None = None
+    is_api_error_message: bool | None = None
+    origin: Origin | str | None = None
+    prompt_source: str | None = None
+    forked_from: Fork | str | None = None
+    tool_denial_kind: str | None = None
+    tool_use_result: Raw = Raw(b"null")
+    cost: float | None = msgspec.field(name="costUSD", default=None)
+    operation: str | None = None
+    content: Any = None
+    attachment: Attachment | None = None
+
+    @property
+    def details(self) -> Details:
+        try:
+            return msgspec.json.decode(self.tool_use_result, type=Details)
+        except ValueError:  # an error's is a string, and each tool has its own shape
+            return Details()
+
+    @property
+    def injected(self) -> bool:
+        """Whether the line's own flags say that no person typed it."""
+        origin = self.origin.kind if isinstance(self.origin, Origin) else self.origin
+        from_program = origin != "human" if origin else self.prompt_source == "system"
+        return bool(self.is_meta or self.is_compact_summary or from_program)

@@ -1,0 +1,173 @@
+"""Codex's tool calls and results. Each shell tool reports its exit code in its own way."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from fieldlift.readers.base import Clock, status_of, text_of
+from fieldlift.readers.codex.records import Payload
+from fieldlift.session import Event, Prompt, Status, ToolCall, ToolResult
+
+_SHELLS = ("shell", "shell_command", "exec_command", "container.exec", "local_shell")
+_HEADED = ("Exit code:", "Chunk ID:", "Command:", "Wall time:", "Process ")
+_EXIT = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$", re.M)
+_RUNNING = re.compile(r"^Process running with session ID (\d+)$", re.M)
+_SECONDS = re.compile(r"^Wall time: (\d{1,9}(?:\.\d+)?) seconds$", re.M)
+_REFUSED = re.compile(r"(?:exec command|patch) rejected by user|exec_command failed.{0,2000}rejected by user")
+_NEVER_RAN = (
+    "exec_command failed",
+    "unsupported call",
+    "unsupported custom tool call",
+    "failed to parse function",
+)
+_FAILED = ("apply_patch verification failed", "Script failed", "failed in sandbox", "write_stdin failed")
+
+
+@dataclass
+class _Call:
+    key: str
+    name: str
+    polls: str | None = None  # the process that a `write_stdin` call writes to
+    output: list[str] = field(default_factory=list)  # so far, while it runs
+    stopped: bool = False
+
+
+@dataclass
+class _Report:
+    status: Status
+    output: str
+    exit_code: int | None = None
+    seconds: float | None = None
+    process: str | None = None
+
+
+class Tools:
+    def __init__(self, clock: Clock) -> None:
+        self.clock = clock
+        self._calls: dict[str | None, _Call] = {}
+        self._processes: dict[str | None, _Call] = {}
+
+    def call(self, body: Payload, scope: str, id: str, model: str | None) -> Iterator[Event]:
+        if id in self._calls:
+            return
+        name = body.name or (body.type or "").removesuffix("_call")
+        arguments = _decoded(body.arguments) or body.input or body.action
+        given = arguments if isinstance(arguments, dict) else {}
+        stamp = self.clock.stamp(scope, id)
+        call = self._calls[id] = _Call(stamp["key"], name)
+        if name == "write_stdin":
+            call.polls = str(given.get("session_id"))
+            if "\x03" in text_of(given.get("chars")) and (target := self._processes.get(call.polls)):
+                target.stopped = True
+        command = _command(given.get("cmd") or given.get("command")) if name in _SHELLS else None
+        yield ToolCall(
+            **stamp, name=name, model=model, command=command, arguments=arguments if command is None else None
+        )
+
+    def output(self, body: Payload) -> Iterator[Event]:
+        if not (call := self._calls.get(body.call_id)):
+            return
+        text = text_of(body.output)
+        report = _report(text, call.name)
+        if target := self._processes.get(call.polls):
+            # The poll itself went well, whatever it learnt about the command.
+            yield self._result(call, "output", _Report("ok", report.output))
+            target.output = [*target.output[:20], *target.output[20:][-20:], report.output]
+            if report.exit_code is not None:
+                del self._processes[call.polls]
+                yield self._result(
+                    target, "exit", _Report(report.status, "".join(target.output), report.exit_code)
+                )
+                target.output = []
+            return
+        if report.process and not call.polls:
+            call.output = [report.output]
+            self._processes[report.process] = call
+        yield self._result(call, "output", report)
+        if call.name == "request_user_input" and (answers := _answers(text)):
+            yield Prompt(**self.clock.stamp(call.key, "answer"), kind="answer", text=answers)
+
+    def ended(self, id: str | None, status: object, exit_code: object, output: str) -> Iterator[Event]:
+        """An end event repeats a result, but is its only record when the process was never polled again."""
+        if (call := self._calls.get(id)) and isinstance(exit_code, int) and not call.polls:
+            declined = _Report("blocked", output) if status == "declined" else None
+            yield self._result(call, "end", declined or _Report(status_of(exit_code), output, exit_code))
+
+    def mcp_ended(self, body: Payload) -> Iterator[Event]:
+        result = body.result if isinstance(body.result, dict) else {}
+        answer = result["Ok"] if isinstance(result.get("Ok"), dict) else {}
+        if (call := self._calls.get(body.call_id)) and ("Err" in result or answer.get("isError")):
+            yield self._result(
+                call, "end", _Report("failed", text_of(result.get("Err") or answer.get("content")))
+            )
+
+    def _result(self, call: _Call, source: str, report: _Report) -> ToolResult:
+        return ToolResult(
+            **self.clock.stamp(call.key, source),
+            call=call.key,
+            status="stopped" if call.stopped and report.status == "failed" else report.status,
+            exit_code=report.exit_code,
+            output=report.output,
+            seconds=report.seconds,
+        )
+
+
+def _report(text: str, tool: str) -> _Report:
+    if text.startswith(_HEADED):
+        # Only the header counts: the output may quote other logs, and so may the command above it.
+        start = max(text.find("\nChunk ID:"), 0) if text.startswith("Command:") else 0
+        header, _, output = text[start:].partition("\nOutput:")
+        exited, running, seconds = (pattern.search(header) for pattern in (_EXIT, _RUNNING, _SECONDS))
+        output = output.removeprefix("\n")
+        if running:
+            return _Report("running", output, process=running[1])
+        if exited:
+            code = int(exited[1])
+            return _Report(status_of(code), output, code, float(seconds[1]) if seconds else None)
+    wrapped = _decoded(text) if text.startswith("{") else None
+    if isinstance(wrapped, dict) and isinstance(metadata := wrapped.get("metadata"), dict):
+        exit_code, took = metadata.get("exit_code"), metadata.get("duration_seconds")
+        if isinstance(exit_code, int):
+            took = took if isinstance(took, int | float) else None
+            return _Report(status_of(exit_code), text_of(wrapped.get("output")), exit_code, took)
+    if _REFUSED.match(text):
+        return _Report("refused", "")
+    if "aborted by user" in text[:60]:
+        return _Report("stopped", "")
+    if text.startswith(_NEVER_RAN):
+        return _Report("blocked", text)
+    # There is no error flag, and "Script completed" says nothing about the commands inside the script.
+    return _Report("failed" if text.startswith(_FAILED) else "unknown", text)
+
+
+def _command(given: object) -> str:
+    if not isinstance(given, list):
+        return text_of(given)
+    words = [str(word) for word in given]
+    is_script = len(words) >= 3 and words[-2].lower() in ("-c", "-lc", "-command")
+    return words[-1] if is_script else shlex.join(words)
+
+
+def _decoded(value: Any) -> Any:
+    """Arguments are JSON inside a string, and a model can get that wrong."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return msgspec.json.decode(value)
+    except (ValueError, RecursionError):
+        try:  # half a surrogate pair, most likely
+            return json.loads(json.dumps(json.loads(value), ensure_ascii=False).encode(errors="replace"))
+        except (ValueError, RecursionError):
+            return value
+
+
+def _answers(text: str) -> str:
+    match _decoded(text):
+        case {"answers": dict(answers)}:
+            return text_of([answer.get("answers") for answer in answers.values() if isinstance(answer, dict)])
+    return ""
