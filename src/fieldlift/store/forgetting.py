@@ -1,0 +1,55 @@
+"""Removing sessions for good. Only hashes stay, so that a later ingest knows what to leave out."""
+
+from collections.abc import Iterable
+
+import sqlalchemy as sa
+
+from fieldlift.store import chunks, schema
+from fieldlift.store.appending import mark_stale, relatives
+from fieldlift.store.database import Store, batches, delete_in, key_ref, ref, upsert
+from fieldlift.store.loading import load
+
+
+def forget(store: Store, ids: Iterable[str]) -> None:
+    """Removes these sessions, their subagents and labels, and the copies of their history in forks."""
+    with store.writing() as db:
+        for batch in batches(map(ref, ids), 200):
+            families = load(db, batch)
+            members = {member for family in families for member in family.stale}
+            events = {key_ref(event.key) for family in families for event in family.session.events}
+            forks = relatives(db, members) - members
+
+            _unindex(db, members)
+            survivors = chunks.read(db, forks)
+            delete_in(db, schema.chunks.c.session, members | forks)
+            chunks.write(
+                db,
+                {
+                    fork: [event for key, event in transcript.items() if key_ref(key) not in events]
+                    for fork, transcript in survivors.items()
+                },
+            )
+            for column in (schema.event_keys.c.event, schema.opinions.c.event):
+                delete_in(db, column, events)
+            for column in (
+                schema.sessions.c.ref,
+                schema.scorecards.c.session,
+                schema.kin.c.session,
+                schema.kin.c.other,
+            ):
+                delete_in(db, column, members)
+            upsert(db, schema.forgotten, [{"ref": gone} for gone in members | events])
+            mark_stale(db, forks)
+    store.scrub()
+
+
+def _unindex(db: sa.Connection, sessions: set[int]) -> None:
+    table = schema.event_keys
+    rows = [
+        {"key": key_ref(key), "holder": session}
+        for session, transcript in chunks.read(db, sessions).items()
+        for key in transcript
+    ]
+    if rows:
+        match = (table.c.event == sa.bindparam("key")) & (table.c.session == sa.bindparam("holder"))
+        db.execute(sa.delete(table).where(match), rows)

@@ -1,0 +1,127 @@
+"""The tables. A change here needs a migration, and a test holds the two together."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+REVISION = "0001"
+VERSION_TABLE = "fieldlift_version"
+
+metadata = MetaData()
+
+# A `ref` is a hash of a name, so that no row depends on the order in which logs arrived.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("ref", BigInteger, primary_key=True, autoincrement=False),
+    Column("id", Text, nullable=False),
+    Column("parent", BigInteger, index=True),  # of a subagent that has a log of its own
+    Column("person", Text),  # given at ingest; it overrides the log
+    Column("stale", Integer, nullable=False, index=True),  # changes since it was last scored
+)
+
+# A transcript: zstd-compressed JSON arrays of events. Only `forget` ever rewrites one.
+chunks = Table(
+    "chunks",
+    metadata,
+    Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("session", BigInteger, nullable=False, index=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+# Which version of which event each transcript holds, so that appending never reads a chunk.
+event_keys = Table(
+    "event_keys",
+    metadata,
+    Column("event", BigInteger, primary_key=True),
+    Column("session", BigInteger, primary_key=True),
+    Column("version", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# Sessions that hold some of the same events, in both directions.
+kin = Table(
+    "kin",
+    metadata,
+    Column("session", BigInteger, primary_key=True),
+    Column("other", BigInteger, primary_key=True),
+)
+
+# Labels that cannot be recomputed: people's, and a judge's.
+opinions = Table(
+    "opinions",
+    metadata,
+    Column("event", BigInteger, primary_key=True),
+    Column("labeller", Text, primary_key=True),
+    Column("tags", JSON, nullable=False),
+    Column("cause", Text),
+    Column("sampled", Boolean, nullable=False),  # drawn at random for review, not picked
+)
+
+scorecards = Table(
+    "scorecards",
+    metadata,
+    Column("session", BigInteger, primary_key=True, autoincrement=False),
+    Column("id", Text, nullable=False),
+    Column("harness", Text, nullable=False),
+    Column("population", Text, nullable=False),
+    Column("person", Text),
+    Column("project", Text),
+    Column("folder", Text),
+    Column("task", Text),
+    Column("forked_from", Text),
+    Column("mixed", Boolean, nullable=False),
+    Column("started", Double, index=True),
+    Column("ended", Double),
+    Column("model", Text),
+    Column("models", JSON, nullable=False),
+    Column("switched", Boolean, nullable=False),
+    Column("assignment", JSON(none_as_null=True)),
+    Column("opener", Text, nullable=False),
+    Column("opener_length", Integer, nullable=False),
+    Column("category", Text, nullable=False),
+    Column("components", JSON, nullable=False),
+    Column("covariates", JSON, nullable=False),
+    Column("human_turns", Integer, nullable=False),
+    Column("tool_calls", Integer, nullable=False),
+    Column("shell_calls", Integer, nullable=False),
+    Column("reply_marks", LargeBinary, nullable=False),
+    Column("call_marks", LargeBinary, nullable=False),
+    Column("verified", Boolean),
+    Column("sampled", JSON, nullable=False),
+    Column("counts", JSON, nullable=False),
+    Column("input_tokens", BigInteger, nullable=False),
+    Column("output_tokens", BigInteger, nullable=False),
+    Column("cache_read_tokens", BigInteger, nullable=False),
+    Column("cache_write_tokens", BigInteger, nullable=False),
+    Column("cost", Double),
+    Column("seconds", Double),
+)
+
+# Files already read. A path can name a person or a project, so only its hash is kept.
+files = Table(
+    "files",
+    metadata,
+    Column("ref", BigInteger, primary_key=True, autoincrement=False),
+    Column("stamp", Text, nullable=False),
+    Column("outcome", JSON, nullable=False),
+)
+
+# The refs of forgotten sessions and events.
+forgotten = Table("forgotten", metadata, Column("ref", BigInteger, primary_key=True, autoincrement=False))
+
+settings = Table(
+    "settings",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)

@@ -1,0 +1,71 @@
+"""The derived rows: which are out of date, saving them, and reading them back."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+import sqlalchemy as sa
+
+from fieldlift.errors import InputError
+from fieldlift.session import Scorecard
+from fieldlift.store import schema
+from fieldlift.store.database import batches, delete_in, ref
+from fieldlift.store.loading import Family, roots
+
+_FIELDS = Scorecard.__struct_fields__
+
+
+def stale(db: sa.Connection) -> list[int]:
+    return list(db.scalars(sa.select(schema.sessions.c.ref).where(schema.sessions.c.stale > 0)))
+
+
+def save(db: sa.Connection, families: Sequence[Family], cards: Iterable[Scorecard]) -> None:
+    """A transcript that changed while it was being scored stays stale."""
+    table = schema.sessions
+    seen = {member: count for family in families for member, count in family.stale.items()}
+    alive = roots(db, seen)  # one may have been forgotten meanwhile
+    delete_in(db, schema.scorecards.c.session, seen)
+    rows = [{"session": ref(card.id), **msgspec.structs.asdict(card)} for card in cards]
+    if rows := [row for row in rows if row["session"] in alive]:
+        db.execute(sa.insert(schema.scorecards), rows)
+    if seen:
+        unchanged = (table.c.ref == sa.bindparam("member")) & (table.c.stale == sa.bindparam("seen"))
+        counts = [{"member": member, "seen": count} for member, count in seen.items()]
+        db.execute(sa.update(table).where(unchanged).values(stale=0), counts)
+
+
+def read(db: sa.Connection, among: Iterable[int] | None = None) -> Iterator[Scorecard]:
+    """Every scorecard, or those of the sessions that these transcripts belong to. The order is stable."""
+    table = schema.scorecards
+    query = sa.select(*(table.c[name] for name in _FIELDS)).order_by(table.c.session)
+    queries = (
+        [query]
+        if among is None
+        else [
+            query.where(table.c.session.in_(batch))
+            for batch in batches(sorted(set(roots(db, among).values())))
+        ]
+    )
+    for part in queries:
+        for rows in db.execute(part).partitions(2000):
+            yield from msgspec.convert(
+                [dict(zip(_FIELDS, row, strict=True)) for row in rows], list[Scorecard]
+            )
+
+
+def find(db: sa.Connection, prefix: str) -> str:
+    """The id of the one session whose id is this, or starts with it. A subagent's id leads to its parent."""
+    table = schema.sessions
+    if not prefix:
+        raise InputError("The session id is empty. `fieldlift sessions` lists the ids.")
+    matches = list(roots(db, [ref(prefix)]).values())
+    if not matches:
+        starts = sa.func.substr(table.c.id, 1, len(prefix)) == prefix
+        matches = list(set(roots(db, db.scalars(sa.select(table.c.ref).where(starts).limit(50))).values()))
+    ids = sorted(db.scalars(sa.select(table.c.id).where(table.c.ref.in_(matches))))
+    if not ids:
+        raise InputError(f"No session has the id '{prefix}'. `fieldlift sessions` lists the ids.")
+    if len(ids) > 1:
+        raise InputError(
+            f"Several sessions' ids start with '{prefix}' ({', '.join(ids[:3])}). Give more of it."
+        )
+    return str(ids[0])
