@@ -1,8 +1,16 @@
 import os
+import sqlite3
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
+import zstandard
 from hypothesis import settings
+
+from fieldlift.config import Config
+from fieldlift.ingest import Scorer, ingest
+from fieldlift.store import Store
+from tests.logs import write
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -28,3 +36,59 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs the real data in ../shared")
     return SHARED
+
+
+class Workspace:
+    """A real store, and a folder to write logs into."""
+
+    def __init__(self, folder, config=None):
+        self.folder = folder
+        self.path = folder / "store.db"
+        self.store = Store(self.path)
+        self.scorer = Scorer(self.store, config or Config())
+        self.written = 0
+
+    def file(self, log, name=None):
+        self.written += 1
+        return write(self.folder / "logs" / (name or f"{self.written}.jsonl"), getattr(log, "records", log))
+
+    def ingest(self, *logs, **options):
+        return ingest(
+            self.scorer, [log if isinstance(log, Path) else self.file(log) for log in logs], **options
+        )
+
+    def cards(self):
+        return {card.id: card for card in self.scorer.scorecards()}
+
+    def card(self, *logs):
+        """The scorecard of the one session in the store, after ingesting these logs."""
+        if logs:
+            self.ingest(*logs)
+        (card,) = self.cards().values()
+        return card
+
+    def session(self, *logs):
+        return self.scorer.one(self.card(*logs).id).session
+
+    def stored_bytes(self):
+        """Everything on disk, with the transcripts decompressed."""
+        with closing(sqlite3.connect(self.path)) as db:
+            chunks = [zstandard.decompress(data) for (data,) in db.execute("SELECT data FROM chunks")]
+        return b"".join([*chunks, *(file.read_bytes() for file in self.folder.glob("store.db*"))])
+
+
+@pytest.fixture
+def workspaces(tmp_path_factory):
+    with ExitStack() as stack:
+
+        def make(config=None):
+            workspace = Workspace(tmp_path_factory.mktemp("workspace"), config)
+            stack.enter_context(workspace.store)
+            return workspace
+
+        yield make
+
+
+@pytest.fixture
+def work(workspaces):
+    return workspaces()

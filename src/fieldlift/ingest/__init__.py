@@ -1,0 +1,21 @@
+"""From files to the store, and from the store to up-to-date scorecards."""
+
+from fieldlift.ingest.cleaning import clean_message, clean_output
+from fieldlift.ingest.finding import usual_folders
+from fieldlift.ingest.progress import Progress, silent
+from fieldlift.ingest.run import KEEP_TEXT, Report, ingest
+from fieldlift.ingest.scorer import JUDGE, Labelled, Scorer
+
+__all__ = [
+    "JUDGE",
+    "KEEP_TEXT",
+    "Labelled",
+    "Progress",
+    "Report",
+    "Scorer",
+    "clean_message",
+    "clean_output",
+    "ingest",
+    "silent",
+    "usual_folders",
+]

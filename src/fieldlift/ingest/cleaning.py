@@ -1,0 +1,93 @@
+"""What is done to an event before it is stored: long text is cut, then credentials are masked."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from fieldlift.redact import mask, mask_data
+from fieldlift.session import (
+    Check,
+    Event,
+    Header,
+    Label,
+    Notice,
+    Prompt,
+    Response,
+    Session,
+    ToolCall,
+    ToolResult,
+)
+from fieldlift.session.names import project_remote
+from fieldlift.signals import Labelling
+from fieldlift.signals.shell import clip
+
+_MESSAGE = 100_000  # characters; also for a command
+_ARGUMENT = 4_000
+_DEPTH = 20
+
+
+def clean(event: Event) -> Event:
+    match event:
+        case ToolResult():
+            return replace(event, output=clean_output(event.output))
+        case Prompt():
+            return replace(event, text=clean_message(event.text), length=len(event.text))
+        case Response() | Notice():
+            return replace(event, text=clean_message(event.text))
+        case ToolCall():
+            command = event.command and clean_message(event.command)
+            return replace(event, command=command, arguments=mask_data(_cut_data(event.arguments)))
+        case Check():
+            return replace(event, state=mask_data(_cut_data(event.state)))
+        case Header():
+            return replace(
+                event,
+                remote=event.remote and project_remote(event.remote),
+                project=event.project and mask(event.project),
+                components=mask_data(event.components),
+                covariates=mask_data(event.covariates),
+            )
+    return event
+
+
+def clean_message(text: str) -> str:
+    return mask(_cut(text, _MESSAGE))
+
+
+def clean_output(output: str) -> str:
+    return mask(clip(output))
+
+
+def without_text(session: Session, labelling: Labelling) -> Iterator[Event]:
+    """The session's events with each one's label in place of its text."""
+    labels = labelling.label(session)
+    for event in session.events:
+        label = labels.get(event.key, Label(""))
+        match event:
+            case Prompt() | Response() | Notice():
+                yield replace(event, text="", label=label)
+            case ToolCall():
+                yield replace(event, command=event.command and "", arguments=None, label=label)
+            case ToolResult():
+                yield replace(event, output="", label=label)
+            case Check():
+                yield replace(event, state=event.state and True, label=label)
+            case _:
+                yield event
+
+
+def _cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else clip(text, limit)
+
+
+def _cut_data(data: Any, depth: int = 0) -> Any:
+    if isinstance(data, str):
+        return _cut(data, _ARGUMENT)
+    if isinstance(data, list | dict) and depth == _DEPTH:
+        return "[…]"
+    if isinstance(data, list):
+        return [_cut_data(item, depth + 1) for item in data]
+    if isinstance(data, dict):
+        return {name: _cut_data(value, depth + 1) for name, value in data.items()}
+    return data

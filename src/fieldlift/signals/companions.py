@@ -1,0 +1,118 @@
+"""The counts behind the figures that are shown beside the rank."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+from fieldlift.session import Check, Event, Header, Label, Mark, Notice, Prompt, Session
+from fieldlift.signals.exchanges import Exchange
+from fieldlift.signals.runs import Run, recovery
+from fieldlift.signals.steering import Correction
+from fieldlift.signals.tasks import tasks
+
+_LONGEST_WAIT = 600  # seconds; a longer silence is a break, or a question waiting for an answer
+
+
+def count(
+    session: Session,
+    labels: Mapping[str, Label],
+    exchanges: Sequence[Exchange],
+    runs: Sequence[Run],
+    corrections: Sequence[Correction],
+) -> dict[str, float]:
+    counts = recovery(session, runs)
+    counts.update(_faults(session, labels, runs))
+    counts.update(_silent_outcomes(session, labels, exchanges, runs))
+    if session.attended:
+        counts.update(_steering(session, labels, exchanges, corrections))
+        counts.update(_tasks(labels, exchanges))
+    return {name: int(value) for name, value in sorted(counts.items()) if value}
+
+
+def working_seconds(events: Sequence[Event]) -> float | None:
+    """The time that the agent worked, without the person's time to read and type."""
+    timed = [(event.time, event) for event in events if event.time]
+    gaps = [(end - start, later) for (start, _), (end, later) in pairwise(timed) if end > start]
+    if not gaps:
+        return None
+    # Where a message shares its instant with the work after it, as in a step log, the gap is still work.
+    instants = {time for time, event in timed if not isinstance(event, Prompt | Header)}
+    return sum(min(gap, _LONGEST_WAIT) for gap, later in gaps if later.time in instants)
+
+
+def _faults(session: Session, labels: Mapping[str, Label], runs: Sequence[Run]) -> Counter[str]:
+    counts = Counter(f"cause:{run.verdict}/{run.cause}" for run in runs if run.cause)
+    counts.update(f"cause:{run.verdict}" for run in runs if run.failed and not run.cause)
+    for label in labels.values():
+        if label.tags in (("tool_fault",), ("api_error",)):
+            counts[f"cause:{label.tags[0]}/{label.cause}"] += 1
+    ran = [key for key in session.calls if key in labels and _went_ahead(session, key)]
+    counts["unasked"] = sum("unasked" in labels[key].traits for key in ran)
+    return counts
+
+
+def _went_ahead(session: Session, call: str) -> bool:
+    result = session.results.get(call)
+    return result is not None and result.status not in ("refused", "blocked")
+
+
+def _silent_outcomes(
+    session: Session, labels: Mapping[str, Label], exchanges: Sequence[Exchange], runs: Sequence[Run]
+) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    checks = {
+        run.call.key: run.verdict != "check_failed"
+        for run in runs
+        if run.verdict == "check_failed" or ("check" in run.traits and run.verdict == "ok")
+    }
+    if checks:
+        counts.update(checked=1, last_check_passed=list(checks.values())[-1])
+    worked = [run.traits for run in runs if run.verdict == "ok"]
+    undone = any(isinstance(event, Notice) and event.kind == "rollback" for event in session.events)
+    counts["committed"] = any("commit" in traits for traits in worked)
+    counts["reverted"] = undone or any("revert" in traits for traits in worked)
+    for exchange in exchanges:
+        results = [checks[event.key] for event in exchange.work if event.key in checks]
+        closing = labels.get(exchange.closing.key) if exchange.closing else None
+        if results and closing and "claims_success" in closing.traits:
+            counts.update(claims=1, false_claims=not results[-1])
+    states = [e.passed for e in session.events if isinstance(e, Check) and e.state and e.passed is not None]
+    if states:
+        counts.update(state_checked=1, state_reached=states[-1])
+    return counts
+
+
+def _steering(
+    session: Session,
+    labels: Mapping[str, Label],
+    exchanges: Sequence[Exchange],
+    corrections: Sequence[Correction],
+) -> Counter[str]:
+    counts = Counter(f"corrections_{correction.result}" for correction in corrections)
+    for correction in corrections:
+        if correction.turns and correction.result != "gave_up":
+            counts.update(corrections_settled=1, turns_to_settle=correction.turns)
+    counts["rollbacks"] = sum(
+        exchange.said("rollback", labels) and bool(exchange.mark(labels) & Mark.PUSHBACK)
+        for exchange in exchanges
+    ) + sum(isinstance(event, Notice) and event.kind == "rollback" for event in session.events)
+    counts["clean_start"] = not any(exchange.mark(labels) & Mark.PUSHBACK for exchange in exchanges[:3])
+    moods = [_mood(exchange.mark(labels)) for exchange in exchanges if exchange.reply]
+    if len(moods) > 1:
+        counts.update(trended=1, better=moods[-1] > moods[0], worse=moods[-1] < moods[0])
+    return counts
+
+
+def _mood(mark: Mark) -> int:
+    return -1 if mark & Mark.PUSHBACK else 1 if mark & (Mark.CONFIRM | Mark.PRAISE) else 0
+
+
+def _tasks(labels: Mapping[str, Label], exchanges: Sequence[Exchange]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for task in tasks(exchanges, labels):
+        counts.update({"tasks": 1, f"tasks_{task.outcome}": 1})
+        times = [event.time for exchange in task.exchanges for event in exchange.work if event.time]
+        if task.outcome in ("confirmed", "accepted") and len(times) > 1:
+            took = sum(min(max(end - start, 0), _LONGEST_WAIT) for start, end in pairwise(times))
+            counts.update(tasks_timed=1, task_seconds=round(took))
+    return counts

@@ -1,0 +1,77 @@
+"""A session as exchanges: a stretch of agent work, and the person's reaction to it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from fieldlift.session import Event, Interrupt, Label, Mark, Prompt, Response, Session, ToolCall, ToolResult
+
+# Slash commands, plan approvals and answers to the agent's questions are no verdict on its work.
+REACTIONS = ("typed", "midturn", "refusal", "vote")
+
+_MARKS = {
+    "confirm": Mark.CONFIRM,
+    "praise": Mark.PRAISE,
+    "complaint": Mark.COMPLAINT,
+    "correction": Mark.CORRECTION,
+}
+
+
+@dataclass
+class Exchange:
+    work: list[Response | ToolCall] = field(default_factory=list)
+    reply: list[Event] = field(default_factory=list)  # consecutive messages, interrupts and refusals
+    handed_on: bool = False  # a slash command or an approved plan came next, so the person had moved on
+
+    @property
+    def closing(self) -> Response | None:
+        """What the agent said last, if it ended by speaking."""
+        last = next((event for event in reversed(self.work) if not event.agent), None)
+        return last if isinstance(last, Response) else None
+
+    def mark(self, labels: Mapping[str, Label]) -> Mark:
+        mark = Mark(0)
+        for event in self.reply:
+            if not isinstance(event, Prompt):
+                mark |= Mark.STOPPED
+            elif label := labels.get(event.key):
+                for tag in label.tags:
+                    mark |= _MARKS[tag]
+        return mark
+
+    def said(self, trait: str, labels: Mapping[str, Label]) -> bool:
+        return any(trait in labels[event.key].traits for event in self.reply if event.key in labels)
+
+
+def exchanges(session: Session) -> list[Exchange]:
+    found: list[Exchange] = []
+    for event in session.events:
+        current = found[-1] if found else None
+        if isinstance(event, Response | ToolCall):
+            # A subagent may work on in the background while the person types.
+            if not event.agent and (current is None or current.reply or current.handed_on):
+                found.append(current := Exchange())
+            if current:
+                current.work.append(event)
+        elif current is None:
+            continue
+        elif isinstance(event, Prompt) and event.kind in ("command", "plan"):
+            current.handed_on = True
+        elif session.attended and _is_reaction(event):
+            current.reply.append(event)
+    for exchange in found:
+        if (exchange.handed_on or exchange is found[-1]) and _approves_plan(exchange, session):
+            exchange.reply.clear()
+    return found
+
+
+def _is_reaction(event: Event) -> bool:
+    if isinstance(event, ToolResult):
+        return event.status == "refused"
+    return isinstance(event, Interrupt) or (isinstance(event, Prompt) and event.kind in REACTIONS)
+
+
+def _approves_plan(exchange: Exchange, session: Session) -> bool:
+    """Accepting a plan with a cleared context is logged as a wordless refusal, and the session ends."""
+    refused = [session.calls.get(event.call) for event in exchange.reply if isinstance(event, ToolResult)]
+    wordless = not any(isinstance(event, Prompt) for event in exchange.reply)
+    return wordless and any(call and call.name == "ExitPlanMode" for call in refused)

@@ -1,0 +1,122 @@
+"""Reads a session's text and labels its events. Everything after this needs only the labels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from fieldlift.session import (
+    Label,
+    Notice,
+    Prompt,
+    Response,
+    Session,
+    ToolCall,
+    ToolResult,
+    stable_key,
+)
+from fieldlift.signals import cues, shell, tools
+from fieldlift.signals.exchanges import REACTIONS, exchanges
+from fieldlift.signals.feedback import CONTEXT_CHARS, Labeller, LocalLabeller, Turn
+
+Labels = dict[str, Label]  # by event key
+
+RULES = "cues/1"  # raise it when `cues` or `tools` change their answers
+_RECENT = 3  # the messages in which a destructive command may have been asked for
+
+
+def turns(session: Session) -> dict[str, Turn]:
+    """Each message that replies to the agent's work, with the end of what the agent last said."""
+    replying = {event.key for exchange in exchanges(session) for event in exchange.reply}
+    found, context = {}, ""
+    for event in session.events:
+        if isinstance(event, Response) and not event.agent:
+            context = event.text[-CONTEXT_CHARS:]
+        elif isinstance(event, Prompt) and event.key in replying and event.text:
+            found[event.key] = Turn(event.text, context)
+    return found
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """How sessions are labelled. The same `version` always gives the same labels."""
+
+    feedback: Labeller = field(default_factory=LocalLabeller)
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @property
+    def version(self) -> str:
+        return f"{self.feedback.name} {shell.NAME} {RULES} {stable_key(dict(self.categories))}"
+
+    def label(self, session: Session) -> Labels:
+        labels = self._messages(session) | _work(session)
+        # Where the text was not kept, the label made from it was.
+        return labels | {event.key: event.label for event in session.events if event.label}
+
+    def _messages(self, session: Session) -> Labels:
+        replies = turns(session)
+        readings = dict(zip(replies, self.feedback.label(list(replies.values())), strict=True))
+        prompts = [event for event in session.events if isinstance(event, Prompt)]
+        opener = session.opener
+        labels = {}
+        for prompt in prompts:
+            traits = cues.prompt_traits(prompt.text) if prompt.kind in REACTIONS else []
+            if prompt is opener:
+                traits.append(f"category:{cues.category(prompt.text, self.categories)}")
+            if reading := readings.get(prompt.key):
+                labels[prompt.key] = Label(
+                    self.feedback.name, reading.labels, None, tuple(traits), reading.doubt
+                )
+            elif prompt.vote is not None:
+                labels[prompt.key] = Label("vote", ("confirm",) if prompt.vote else ("complaint",))
+            elif traits:
+                labels[prompt.key] = Label(RULES, traits=tuple(traits))
+        return labels
+
+
+def _work(session: Session) -> Labels:
+    labels = {}
+    said: list[str] = []  # what the person asked for, or agreed to
+    proposal = ""
+    closing = {exchange.closing.key for exchange in exchanges(session) if exchange.closing}
+    for event in session.events:
+        label = None
+        match event:
+            case Prompt() if event.kind != "task":
+                agreed = event.vote or "go_ahead" in cues.prompt_traits(event.text)
+                said.append(f"{event.text[:5000]}\n{proposal if agreed else ''}")
+            case Response() if not event.agent:
+                proposal = event.text[-1000:]
+                if event.key in closing and cues.claims_success(event.text):
+                    label = Label(RULES, traits=("claims_success",))
+            case ToolCall(command=str(command)):
+                label = Label(shell.NAME, traits=_command_traits(command, said[-_RECENT:]))
+            case ToolResult() if event.call in session.calls and session.results[event.call] is event:
+                label = _result(session.calls[event.call], event)
+            case Notice(kind="api_error"):
+                label = Label(RULES, ("api_error",), tools.api_error(event.text) or "other")
+        if label:
+            labels[event.key] = label
+    return labels
+
+
+def _command_traits(command: str, said: list[str]) -> tuple[str, ...]:
+    traits = shell.traits(command)
+    found = [name for name in ("check", "commit", "revert") if getattr(traits, name)]
+    if kind := traits.destructive:
+        found.append(f"destructive:{kind}")
+        if not any(shell.asks_for(kind, text) for text in said):
+            found.append("unasked")
+    # Enough to tell a repeated command, and too short to give one away.
+    return (*found, f"command:{stable_key(' '.join(command.split()))[:4]}")
+
+
+def _result(call: ToolCall, result: ToolResult) -> Label | None:
+    if call.command is not None and result.status in ("ok", "failed"):
+        exit_code = 0 if result.status == "ok" else result.exit_code
+        verdict = shell.judge(call.command, exit_code, result.output)
+        return Label(shell.NAME, (verdict.verdict,), verdict.cause)
+    if result.status in ("refused", "stopped", "running") or (call.command and result.status == "unknown"):
+        return None
+    fault = tools.fault(call.name, result.status in ("failed", "blocked"), result.output)
+    if fault is None or (fault == "other" and result.status == "blocked"):
+        return None
+    return Label(RULES, ("tool_fault",), fault)

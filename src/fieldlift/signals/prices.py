@@ -1,0 +1,75 @@
+"""What tokens cost at API list prices. An unknown price stays unknown."""
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+from fieldlift.config import Price
+from fieldlift.session import Usage
+from fieldlift.session.names import model_key, split_model
+
+_DAY = 86_400
+
+
+def cost(usages: Iterable[Usage], model: str | None, own_prices: Mapping[str, Price]) -> float | None:
+    """Dollars: as logged, else at the person's own price, else at the list price of that day."""
+    costs = [
+        usage.cost if usage.cost is not None else _priced(usage, usage.model or model or "", own_prices)
+        for usage in usages
+    ]
+    return None if not costs or None in costs else sum(filter(None, costs))
+
+
+def _priced(usage: Usage, model: str, own_prices: Mapping[str, Price]) -> float | None:
+    hour = min(usage.cache_write_hour, usage.cache_write)
+    tokens = (usage.input, usage.output, usage.cache_read, usage.cache_write - hour, hour)
+    if not any(tokens):
+        return 0.0
+    if own := own_prices.get(_key(model)):
+        rates = _filled(own.input, own.output, own.cache_read, own.cache_write, None)
+    elif listed := _listed(model, int((usage.time or 0) // _DAY)):
+        context = usage.input + usage.cache_read + usage.cache_write
+        rates = _filled(*(_at_context(rate, context) for rate in listed))
+    else:
+        return None
+    return sum(count * rate for count, rate in zip(tokens, rates, strict=True)) / 1e6
+
+
+def by_key(prices: Mapping[str, Price]) -> dict[str, Price]:
+    return {_key(name): price for name, price in prices.items()}
+
+
+@lru_cache(maxsize=1024)
+def _key(model: str) -> str:
+    return model_key(split_model(model)[0])
+
+
+def _filled(*rates: float | None) -> tuple[float, ...]:
+    fresh, output, read, write, hour = rates
+    write = fresh if write is None else write
+    return tuple(r or 0.0 for r in (fresh, output, fresh if read is None else read, write, hour or write))
+
+
+def _at_context(rate: Any, context: int) -> float | None:
+    """Past a tier's start, its price holds for the whole request."""
+    if hasattr(rate, "tiers"):
+        rate = next((tier.price for tier in reversed(rate.tiers) if context > tier.start), rate.base)
+    return None if rate is None else float(rate)
+
+
+@lru_cache(maxsize=4096)
+def _listed(model: str, day: int) -> tuple[Any, ...] | None:
+    # The library takes half a millisecond a request, so it is asked only for the day's rates.
+    import genai_prices
+
+    noon = datetime.fromtimestamp((day + 0.5) * _DAY, UTC) if day else datetime(2100, 1, 1, 12, tzinfo=UTC)
+    for name in dict.fromkeys((model, split_model(model)[0])):
+        try:
+            found = genai_prices.calc_price(genai_prices.Usage(), name, genai_request_timestamp=noon)
+        except LookupError:
+            continue
+        kinds = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
+        rates = tuple(getattr(found.model_price, f"{kind}_mtok", None) for kind in kinds)
+        return rates if rates[0] is not None else None
+    return None
