@@ -150,6 +150,15 @@ FAILED tests/test_io.py::test_save
 $ python -m unittest 2>&1 | tail -1
 0 check_failed
 FAILED (errors=1)
+$ pytest | tail -1
+0 check_failed
+===== 3 passed, 2 errors in 0.20s =====
+$ ruff check . | head -1
+0 check_failed
+F401 [*] `os` imported but unused
+$ npx vitest run | head -1
+0 check_failed
+ ❯ src/a.test.ts (3 tests | 1 failed) 12ms
 $ mypy src || true
 0 check_failed
 src/a.py:3: error: Incompatible return value type  [return-value]
@@ -246,6 +255,10 @@ mypy.....................................................Failed
 $ git add . && git commit -m wip
 1 check_failed
 husky - pre-commit script failed (code 1)
+$ git commit -m "Add cart"
+1 check_failed
+lefthook v1.11 hook: pre-commit
+summary: (done in 0.4 seconds)
 $ git push
 1 check_failed
 the hook's own words
@@ -349,6 +362,15 @@ error: could not find `Cargo.toml` in `/w` or any parent directory
 $ Get-Content gone.txt
 1 command_error path
 Get-Content: Cannot find path 'C:\w\gone.txt' because it does not exist.
+$ grep -r total gone | head
+0 command_error path
+ugrep: warning: gone: No such file or directory
+$ uv add left-pad 2>&1 | tail
+0 command_error dependency
+  × No solution found when resolving dependencies:
+$ npx tsx -e 'const = 1'
+1 command_error script
+✘ [ERROR] Expected identifier
 $ python3 plot.py
 1 command_error dependency
 Traceback (most recent call last):
@@ -377,6 +399,12 @@ TypeError: rows.map is not a function
 $ python tool.py --help 2>&1 | head
 0 command_error script
 NameError: name 'parser' is not defined
+$ cat a.json | python3 -c "import json, sys; print(json.load(sys.stdin)['rows'][0]['id'])" 2>/dev/null
+1 command_error script
+$ bun /tmp/rows.ts
+1 command_error script
+error: no rows
+Bun v1.2.3 (Linux x64)
 $ bun /tmp/count.ts
 1 command_error script
 ReferenceError: rows is not defined
@@ -388,6 +416,9 @@ $ git push 2>&1 | tail -3
 0 command_error state
  ! [rejected]        main -> main (fetch first)
 error: failed to push some refs to 'origin'
+$ git commit -m "Refuse bogus ids" && git push
+128 command_error state
+fatal: The current branch ids has no upstream branch.
 $ git branch -d old; git status -s
 0 command_error state
 error: the branch 'old' is not fully merged

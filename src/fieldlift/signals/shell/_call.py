@@ -52,6 +52,7 @@ class Call:
     def signers(self, report: Report) -> list[Step]:
         name = report.line.partition(":")[0].rpartition("/")[2].lower()
         name = "git" if name in ("fatal", "error") or name.startswith(("conflict", "! [")) else name
+        name = "grep" if name == "ugrep" else name  # Some harnesses put it in grep's place.
         return [step for step in self.steps if name == step.program or name in step.wrappers]
 
     def subjects(self, report: Report) -> list[Step]:

@@ -69,7 +69,7 @@ command_error/usage
     could not find task | don't know how to build task | is not expected in this context | no test target
     no projects matched | none of the selected packages | no package found with | unknown compiler option
     parameter cannot be found | cannot bind | exec format error | regex parse error | jq: error: syntax
-    did not match any packages | does not contain a scheme | unable to find a destination
+    did not match any packages | does not contain a scheme | unable to find a destination | no tests ran
 command_error/path
     no such file | enoent | filenotfounderror | not a directory | is a directory | can't cd
     cannot find path | cannot find the path | cannot find the file | can't open file | can't open input
@@ -111,7 +111,7 @@ command_error/usage
     no such column | no such table | no such function | syntax error | error: column | error: relation
     unknown column | doesn't exist on type | graphql: | corrupt patch | http 404 | http 422 | http 400
     error: 404 | cannot be used | mutually exclusive | cannot use | cannot write multiple | too many
-    repetition | re error | bad substitution
+    could not add label | repetition | re error | bad substitution
 command_error/path
     does not exist | doesn't exist | can't open | cannot open | could not open | cannot stat | cannot access
     can't read | unable to open | is not in std | path not found

@@ -22,13 +22,14 @@ _TIMED_OUT = re.compile(
 )
 _SERVES = {"dev", "start", "serve", "watch", "preview", "runserver", "-f", "--follow", "--watch"}
 _EMPTY_ANSWER = re.compile(
-    r"no (?:open )?pull requests|no checks reported|still in progress|no upstream", re.I
+    r"no (?:open )?pull requests|no checks reported|still in progress|no upstream conf", re.I
 )
 _ON_PURPOSE = re.compile(
     r"should (?:fail|error|be re[jf]|reject|refuse)|expect(?:ed|ing)?:? (?:an? |to )?(?:error|fail|exit)"
     r"|non-?existent|does-?not-?exist|no-such-|bogus",
     re.I,
 )
+_HOOKS = re.compile(r"husky|lefthook|lint-staged|pre-commit|pre-push|commit-msg")
 _EDITS_FILES = re.compile(r"\.write(?:_text)?\(|writeFileSync\(")
 _FRAME = re.compile(r'^ *+File "([^"\n]{1,300}+)", line \d', re.M)
 _LIBRARY = re.compile(r"^<|site-packages|dist-packages|[/\\][Ll]ib[/\\](?:python|[\w\\]++\.py)")
@@ -106,9 +107,10 @@ def _answered_no(call: Call) -> bool:
     def answers(step: Step) -> bool:
         if step.role is Role.SEARCH and call.exit_code in (1, 123, None):
             return True
-        return (
-            step.role is Role.PROBE or "--help" in step.args or (step.quiet and step.role is not Role.CHECK)
-        )
+        if step.role is Role.INLINE:
+            return step.quiet and len(" ".join(step.args)) < 60  # Such as `python -c "import x"`.
+        tries = step.quiet and step.role not in (Role.CHECK, Role.SCRIPT)
+        return tries or step.role is Role.PROBE or "--help" in step.args
 
     if not call.active():
         return any(map(answers, call.steps)) or bool(_EMPTY_ANSWER.search(call.text))
@@ -126,6 +128,7 @@ def _explain(call: Call, faults: list[Report]) -> str:
     return (
         _shell_error(call, faults, kinds)
         or _findings(call, kinds, said)
+        or _hook(call, kinds, said)
         or _provoked(call, kinds)
         or _crash(call, kinds, said)
         or _unread_check(call, faults, said)
@@ -148,29 +151,35 @@ def _shell_error(call: Call, faults: list[Report], kinds: set[Kind]) -> str | No
 def _findings(call: Call, kinds: set[Kind], said: str) -> str | None:
     """A test, lint, type-check, build or hook reported problems."""
     checks = call.runs(Role.CHECK) or call.runs_hooks()
-    if (
-        not checks
-        and call.runs(Role.INLINE)
-        and "AssertionError" in said
-        and _EDITS_FILES.search(call.command)
-    ):
+    lone_crash = call.runs(Role.INLINE) and Kind.CRASH in kinds and said.count("\n") < 2
+    if lone_crash and "AssertionError" in said and _EDITS_FILES.search(call.command):
         return "command_error/script"  # The assertion guards an edit and tests nothing.
+    only_inline = {step.role for step in call.active()} == {Role.INLINE}
+    if only_inline and Kind.DIAGNOSTIC in kinds and Kind.TEST not in kinds:
+        return "command_error/script"  # The script itself did not compile.
     if kinds & {Kind.TEST, Kind.DIAGNOSTIC} and (checks or not FIRM_CAUSES.find(said)):
         unready = FIRM_CAUSES.find(call.text) if "[setup failed]" in said else None
         return NOT_STARTED.find(call.text) or unready or "check_failed"
-    if Kind.TALLY in kinds or (checks and Kind.MARK in kinds):
+    if Kind.TALLY in kinds or (Kind.MARK in kinds and (checks or call.runs_script())):
         return NOT_STARTED.find(call.text) or FIRM_CAUSES.find(said) or "check_failed"
-    # A push that fails with no word from the remote was stopped by a local hook.
-    refused = "failed to push" in said and not FIRM_CAUSES.find(call.text) and "refspec" not in said
-    stopped = call.runs_hooks() and not call.runs(Role.CHECK) and Kind.EPILOGUE in kinds
-    return (FIRM_CAUSES.find(said) or "check_failed") if refused or stopped else None
+    return None
+
+
+def _hook(call: Call, kinds: set[Kind], said: str) -> str | None:
+    """A hook stopped a commit or push in words of its own."""
+    if not call.runs_hooks() or FIRM_CAUSES.find(call.text) or "refspec" in said:
+        return None
+    # A push that fails with no word from the remote was stopped on this side.
+    stopped = "failed to push" in said or Kind.EPILOGUE in kinds
+    return "check_failed" if stopped or (not CAUSES.find(said) and _HOOKS.search(call.text)) else None
 
 
 def _provoked(call: Call, kinds: set[Kind]) -> str | None:
     """The agent fed a program bad input to see it refused."""
-    tries_program = call.runs(Role.SCRIPT, Role.OTHER) and len(call.command) < _LONGEST
+    tries_program = call.runs(Role.SCRIPT, Role.OTHER) and not call.runs(Role.CHECK) and not call.runs_hooks()
+    words = " ".join(a for step in call.steps for a in step.args if step.program == "echo" or " " not in a)
     watches_status = call.runs(Role.SCRIPT) and "$?" in call.command and kinds <= {Kind.ERROR, Kind.EPILOGUE}
-    if tries_program and not call.runs(Role.CHECK) and (watches_status or _ON_PURPOSE.search(call.command)):
+    if tries_program and (watches_status or _ON_PURPOSE.search(words)):
         return "ok" if call.exit_code == 0 else "benign"
     return None
 
@@ -203,8 +212,10 @@ def _unread_check(call: Call, faults: list[Report], said: str) -> str | None:
         return "command_error/not_found"
     cause = NOT_STARTED.find(call.text) or FIRM_CAUSES.find(said)
     brief = call.text.count("\n") < 12 or suspects[-1].role is not Role.CHECK
-    if not cause and brief and not any(report.kind is Kind.EXCEPTION for report in faults):
-        cause = FIRM_CAUSES.find(call.text)
+    if not cause and not any(report.kind is Kind.EXCEPTION for report in faults):
+        # A long output holds stray phrases, so only a lost network is believed there.
+        anywhere = FIRM_CAUSES.find(call.text)
+        cause = anywhere if brief or anywhere == "environment/network" else None
     return cause or _by_exit_code(call) or "check_failed"
 
 

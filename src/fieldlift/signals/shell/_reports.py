@@ -38,7 +38,7 @@ _HINTS = (
     *("missing", "sh:", "(eval)", ": line ", "undefined", "problem", "issue", "would ", "reject", "no test"),
     *("no module", "no rule", "segmentation", "offense", "curl: (", "sed: ", "awk: ", "directory", "exists"),
     *(".go:", ".py:", "exit", "ignored by", "diff in", "e: file", "http 4", "http 5", "graphql:", "stopped"),
-    *("node.js v", "━", "✗", "✖", "✘", "×", "✕", "❌", "●"),
+    *("node.js v", "bun v", "[*]", "oops!", "no solution", "━", "✗", "✖", "✘", "×", "✕", "❌", "●"),
 )
 
 # Each row is matched at the start of a line, which is cut short first; no repeat holds an open-ended one.
@@ -54,7 +54,7 @@ _SHAPES = {
     Kind.TEST: r"""
         (?:--- |\[ *+)?FAIL(?:ED|URES?)?\b(?![=:] *+0\b|[=,.]| = | to )
         .{1,200}(?:\.\.\. ?| )(?:FAILED|FAIL)(?: *+\[ *+\d++%\]| \(\d.{0,12}\))?$
-        (?:not ok \d|\(fail\) |[#ℹ] fail [1-9]|test result: FAILED)
+        (?:panic: test timed out|not ok \d|\(fail\) |[#ℹ] fail [1-9]|test result: FAILED)
         ● (?:Test suite failed|.{1,200} › )
         (?:E ++|Uncaught |[\w.]{0,60})Assertion(?:Failed)?Error\b
         (?:E ++(?:assert |Failed:)|(?:[Ee]rror: )?expect\((?:received|locator|page)\))
@@ -62,6 +62,8 @@ _SHAPES = {
         (?:Tests?|Suites|Results?|Summary|Total|Executed)\b.{0,80}\b[1-9]\d*+ (?:failed|failures?)\b
         (?:Tests|Total|Passed|\[ERROR\] Tests|\d++ runs).{0,80}\b(?:Failed|Failures|Errors): ++[1-9]
         (?:=++ (?:FAILURES|ERRORS|[1-9]\d*+ errors? in \S++) =|(?:_++ )?ERROR (?:collecting |\S+\.py\b))
+        ❯ \S++ \(\d++ tests? \| [1-9]\d*+ failed
+        (?:=++ )?(?:\d++ (?:passed|skipped|warnings?), ){1,3}[1-9]\d*+ errors? in \d
         ⎯++ (?:Failed (?:Tests|Suites)|Unhandled Errors)
         .{0,60}\d (?:assertions|tests|examples|specs)(?: completed)?, (?:with )?[1-9]\d*+ fail
         (?:Failed \S++ \[|Failed! |\*\* TEST FAILED|The following tests FAILED)
@@ -75,6 +77,7 @@ _SHAPES = {
         \S{1,200}\.py:\d++:\d++: [A-Z]{1,4}\d{3}
         \S{1,200} (?:format|parse|organizeImports) ━━━
         \d++:\d++ ++[Ee]rror:?[ ]
+        [A-Z]{1,4}\d{3,4} \[\*\][ ]
         error(?:\[[\w-]++\]| (?:TS|CS)\d++):
         (?:\[ERROR\] \S+:\[\d|e: file:|(?:✘|X) \[ERROR\] )
         (?:Type error:|Failed to compile|Module not found: |Would reformat|Diff in |PHP Parse error)
@@ -95,7 +98,9 @@ _SHAPES = {
         (?:GraphQL: |HTTP [45]\d\d: |error connecting to |failed to run git|Unknown JSON field)
         (?:unknown (?:command|flag|shorthand)|failed to parse jq|(?:.{0,280}\})?gh: .{0,200}\(HTTP [45])
         \S{1,200}: (?:No module named|can't open file)[ ]
-        (?:No test files found|No tests found|Segmentation fault|parse error: )
+        (?:No test files found|No tests found|(?:=++ )?no tests ran in |Segmentation fault|parse error: )
+        (?:Oops! Something went wrong|× No solution found)
+        (?:pull request create failed|X Pull request |a pull request for branch )
         (?:Error response from daemon|Cannot connect to the Docker daemon|Error from server)
         g?make(?:\[\d++\])?: \*\*\* No[ ]
     """,
@@ -126,14 +131,17 @@ _SHAPES = {
         (?:/[\w/.-]{0,60}/)?[A-Za-z][\w.+-]{0,30}+:[ ]
     """,
     Kind.CRASH: r"""
-        (?:Traceback \(most recent call last\)|Node\.js v\d)
+        (?:Traceback \(most recent call last\)|Node\.js v\d|Bun v\d\S++ \()
     """,
 }
 # Programs print these at the margin. Indented, they are quoted: source code, a commit message, a test's log.
 _AT_MARGIN = (Kind.SHELL, Kind.FATAL, Kind.ERROR, Kind.SIGNED)
+# Most lines with a hint are source code or a diff, and start so.
+_SOURCE_CODE = ("+", "//", "* ", '"', "}", "if ", "return ", "func ", "const ", "throw ", "raise ", "await ")
 # Warnings, and the complaints of the person's own shell set-up.
 _NOISE = re.compile(
-    r"\S++ (?:line \d++: )?[Ww]arning|.{0,80}(?:no job control|cannot set terminal| Terminated)"
+    r"(?!ugrep)\S++ (?:line \d++: )?[Ww]arning"
+    r"|.{0,80}(?:no job control|cannot set terminal| Terminated)"
     r"|\S*shell-snapshots/|\S*/\.?(?:bashrc|zshrc|zshenv|zprofile|profile|bash_profile):"
 )
 # What task runners and containers put before each line: `[lint] `, `web:test: `, `app test: `, `#8 1.2 `.
@@ -162,6 +170,8 @@ def located(text: str) -> list[tuple[int, Report]]:
 
 def _read(raw: str) -> Report | None:
     line = raw.strip()
+    if line.startswith(_SOURCE_CODE):
+        return None
     found = _shapes().match(line)
     if (prefix := _PREFIX.match(line)) and (not found or found.lastgroup == "SIGNED"):
         inner = _shapes().match(line, prefix.end())
@@ -169,7 +179,8 @@ def _read(raw: str) -> Report | None:
     if not found or not found.lastgroup:
         return None
     kind = Kind[found.lastgroup]
-    if kind in _AT_MARGIN and (raw.startswith(("  ", "\t")) or _NOISE.match(line)):
+    indented = raw.startswith(("  ", "\t")) and not line.startswith("×")
+    if kind in _AT_MARGIN and (indented or _NOISE.match(line)):
         return None
     return Report(kind, line)
 
