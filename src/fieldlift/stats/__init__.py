@@ -1,9 +1,13 @@
 """The mathematics: columns and a seed in, frozen records out, and no I/O. docs/method.md has the formulas.
 
-`analyse` takes a `Sample` and returns an `Analysis`. `sessions_needed` and `smallest_gap` size an experiment.
+`analyse` takes a `Sample` and returns an `Analysis`; `analyse_components` does so for several treatments.
+`sessions_needed` and `smallest_gap` size an experiment. `permutation_test` and `placebo` check a board.
+`bradley_terry` rates models from pairwise votes.
 """
 
 from fieldlift.stats.analysis import analyse
+from fieldlift.stats.checks import Permutation, Placebo, permutation_test, placebo
+from fieldlift.stats.components import Component, analyse_components
 from fieldlift.stats.planning import sessions_needed, smallest_gap
 from fieldlift.stats.results import (
     Analysis,
@@ -19,12 +23,14 @@ from fieldlift.stats.results import (
     Pair,
 )
 from fieldlift.stats.sample import Assignment, Review, Sample, Signal
+from fieldlift.stats.votes import Rating, Ratings, bradley_terry
 
 __all__ = [
     "Analysis",
     "Arm",
     "Assignment",
     "Balance",
+    "Component",
     "Counts",
     "Diagnostics",
     "Effect",
@@ -33,10 +39,18 @@ __all__ = [
     "Grade",
     "Group",
     "Pair",
+    "Permutation",
+    "Placebo",
+    "Rating",
+    "Ratings",
     "Review",
     "Sample",
     "Signal",
     "analyse",
+    "analyse_components",
+    "bradley_terry",
+    "permutation_test",
+    "placebo",
     "sessions_needed",
     "smallest_gap",
 ]

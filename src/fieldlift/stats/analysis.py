@@ -9,6 +9,7 @@ import numpy as np
 from fieldlift.errors import InputError
 from fieldlift.stats.arrays import MISSING
 from fieldlift.stats.boards import Options, boards
+from fieldlift.stats.eligibility import MIN_SESSIONS
 from fieldlift.stats.experiments import experiments, logged_propensities
 from fieldlift.stats.observed import observed
 from fieldlift.stats.paired import on_shared_tasks, paired
@@ -100,9 +101,9 @@ def assemble(table: Table, found: Iterator[Pool], options: Options) -> Analysis:
 
 
 def _precedence(group: Group) -> tuple[int, int]:
-    """An experiment leads once every arm is estimated; until then the other boards do."""
+    """An experiment leads once every arm has enough sessions; until then the other boards do."""
     if not group.pairs:
         return (4 if group.kind == "descriptive" else 5), -len(group.rows)
     if group.kind == "experiment":
-        return (0 if all(arm.rank for arm in group.arms) else 3), -len(group.rows)
+        return (0 if all(arm.informative >= MIN_SESSIONS for arm in group.arms) else 3), -len(group.rows)
     return (1 if group.kind == "paired" else 2), -len(group.rows)

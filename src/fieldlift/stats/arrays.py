@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from fieldlift.errors import InputError
 from fieldlift.stats.sample import Floats, Ints, Labels, Numbers
@@ -66,9 +66,10 @@ def crosstab(
     return csr_array((data, (rows, columns)), shape=(size(rows), max(width, size(columns))))
 
 
-def summer(codes: Ints, weights: Floats) -> "csr_array[np.float64]":
-    """The matrix that takes weighted sums of rows by code."""
-    return crosstab(codes, np.arange(len(codes)), weights)
+def row_sums(codes: Ints, weights: Floats, matrix: Floats) -> Floats:
+    """The weighted sum of the matrix's rows for each code."""
+    n = len(codes)
+    return np.asarray(csc_array((weights, codes, np.arange(n + 1)), shape=(size(codes), n)) @ matrix)
 
 
 def blocks(rows: int, width: int) -> Iterator[slice]:

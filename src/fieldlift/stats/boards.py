@@ -35,7 +35,8 @@ def boards(pool: Pool, options: Options) -> Iterator[Group]:
     missing = {
         arm: why for arm, why in pool.missing.items() if raw[arm].sessions or pool.kind == "experiment"
     }
-    groups, warnings = [], list(pool.warnings)
+    groups: list[Group] = []
+    warnings = list(pool.warnings)
     for plan in pool.plans:
         baseline, notes = _baseline([raw[arm] for arm in plan.arms], options.baseline)
         found = estimate(plan, baseline, options.seed)
@@ -128,14 +129,15 @@ def _board(plan: Plan, found: Estimates, headline: Estimate, raw: Sequence[Arm],
     arms = []
     for index in np.argsort(-headline.means, kind="stable").tolist():
         name, code = names[index], int(plan.arms[index])
-        better = sum(pair.separated and pair.b == name for pair in pairs)
-        worse = sum(pair.separated and pair.a == name for pair in pairs)
-        effects = {signal: each and each.effect(index) for signal, each in signals.items()}
+        better = sum(pair.winner is not None and pair.b == name for pair in pairs)
+        worse = sum(pair.winner == name for pair in pairs)
+        effects = {signal: each.effect(index) if each else None for signal, each in signals.items()}
         net = headline.effect(index)
         arms.append(
             replace(
                 raw[code],
                 used=int(counts[index]),
+                informative=int(plan.informative[index]),
                 net=net,
                 signals=effects,
                 mean=float(headline.means[index]),
@@ -185,7 +187,7 @@ def _pairs(
                 "sequential",
                 f"The choice between them cannot be told apart from {', '.join(tangled)}.",
             )
-        effects = {name: each and each.effect(index) for name, each in signals.items()}
+        effects = {name: each.effect(index) if each else None for name, each in signals.items()}
         pair = Pair(plan.table.arms[a], plan.table.arms[b], grade, reason, headline.effect(index), effects)
         if headline.value[index] < 0:
             pair = pair.reversed()

@@ -43,15 +43,14 @@ class Hat:
 
     def sum(self, factor: Floats, matrix: Floats) -> Floats:
         """Each cluster's sum of `factor` times the matrix's rows."""
-        result: Floats = csr_array((factor, np.arange(len(factor)), self.edges)) @ matrix
-        return result
+        return np.asarray(csr_array((factor, np.arange(len(factor)), self.edges)) @ matrix)
 
     def batches(self, width: int) -> Iterator[tuple[slice, int]]:
         """Runs of whole clusters of one size, with that size."""
         sizes = np.diff(self.edges)
         for first, last in pairwise(np.flatnonzero(np.r_[True, np.diff(sizes) != 0, True])):
             m = int(sizes[first])
-            for part in blocks(last - first, m * max(m, width)):
+            for part in blocks(int(last - first), m * max(m, width)):
                 yield slice(self.edges[first + part.start], self.edges[min(last, first + part.stop)]), m
 
     def adjust(self, weights: Floats) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 
 from fieldlift.stats import covariates
 from fieldlift.stats.arrays import total
+from fieldlift.stats.eligibility import MIN_SESSIONS
 from fieldlift.stats.estimates import REPLIED, Estimates
 from fieldlift.stats.grades import MAX_IMBALANCE
 from fieldlift.stats.plan import WEIGHTED, Plan
@@ -15,7 +16,11 @@ def diagnose(plan: Plan, found: Estimates, overlap: float) -> tuple[Diagnostics,
     names = [plan.table.arms[arm] for arm in plan.arms]
     k, warnings = len(names), []
     effective = {} if found.effective is None else dict(zip(names, found.effective.tolist(), strict=True))
-    sessions = np.bincount(plan.arm[plan.table.informative], minlength=k)
+    sessions = plan.informative
+    if young := [f"{name} has {n}" for name, n in zip(names, sessions, strict=True) if n < MIN_SESSIONS]:
+        warnings.append(
+            f"It is early: each model should have {MIN_SESSIONS} informative sessions, and {', '.join(young)}."
+        )
     thin = [name for name, n in zip(names, sessions, strict=True) if effective.get(name, n) < n / 5]
     if thin and plan.estimator in WEIGHTED:
         warnings.append(f"A few heavily weighted sessions carry the estimate for {', '.join(thin)}.")
@@ -35,7 +40,7 @@ def diagnose(plan: Plan, found: Estimates, overlap: float) -> tuple[Diagnostics,
             a, b = (side[np.argmin(p_values)] for side in np.triu_indices(k, 1))
             warnings.append(
                 f"People replied in {shares[a]:.0%} of sessions with {names[a]} and {shares[b]:.0%} with "
-                f"{names[b]}. Silent sessions add nothing to the reply signals, so those may compare unlike work."
+                f"{names[b]}. Silent sessions do not count in the reply signals, which may tilt those."
             )
     return Diagnostics(overlap, effective, balance, plan.sample_ratio_p, rates, response_p), warnings
 

@@ -28,7 +28,7 @@ class Eligible:
 
     @property
     def largest(self) -> Mask:
-        kept = self.group != MISSING
+        kept: Mask = self.group != MISSING
         if not kept.any():
             return kept
         result: Mask = self.group == np.bincount(self.group[kept], self.sessions[kept]).argmax()

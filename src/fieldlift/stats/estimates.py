@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from fieldlift.stats.arrays import quadratic
-from fieldlift.stats.eligibility import MIN_SESSIONS, eligible
+from fieldlift.stats.eligibility import MIN_CLUSTERS, MIN_SESSIONS, eligible
 from fieldlift.stats.fit import Fit, contrasts
 from fieldlift.stats.outcome import MIN_REVIEWS, Outcome, corrected
 from fieldlift.stats.plan import WEIGHTED, Plan
@@ -112,7 +112,8 @@ def _prepare(plan: Plan, result: Estimates) -> list[Outcome]:
         outcomes.append(fixed or outcome)
     if unreviewed:
         result.warnings.append(
-            f"Labeller errors in {', '.join(unreviewed)} are not corrected: every model needs {MIN_REVIEWS} reviewed replies."
+            f"Labeller errors in {', '.join(unreviewed)} are not corrected: "
+            f"every model needs {MIN_REVIEWS} reviewed replies."
         )
     replies = [outcome.w > 0 for outcome in outcomes if outcome.unit == "reply" and outcome.weight]
     if replies and not (replied := np.any(replies, axis=0).astype(np.float64)).all():
@@ -127,15 +128,16 @@ def _fits(
     """Each fit with its arms, its contrasts, and whether every arm has enough of it for the headline."""
     weighting = Weighting.of(plan, seed) if plan.estimator in WEIGHTED else None
     table, waiting = plan.table, list(outcomes)
+    least = MIN_SESSIONS if plan.informative.min() >= MIN_SESSIONS else MIN_CLUSTERS
     while waiting:
         # Signals with one denominator share a design, which is most of the work.
         w = waiting[0].w
         batch = [outcome for outcome in waiting if np.array_equal(outcome.w, w)]
         waiting = [outcome for outcome in waiting if not any(outcome is each for each in batch)]
         layout = plan.arm, table.cell, table.cluster, w > 0, len(baseline)
-        present = eligible(*layout, MIN_SESSIONS).largest
+        present = eligible(*layout, least).largest
         if not (everywhere := bool(present.all())):
-            present = eligible(*layout, MIN_SHOWN).largest
+            present = eligible(*layout, min(least, MIN_SHOWN)).largest
         if present.any():
             matrix = contrasts(present, baseline)
             fits = (

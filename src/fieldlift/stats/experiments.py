@@ -9,6 +9,7 @@ from scipy.special import chdtrc
 from fieldlift.errors import InputError
 from fieldlift.stats import covariates
 from fieldlift.stats.arrays import MISSING, combine, crosstab, size, total
+from fieldlift.stats.eligibility import MIN_CLUSTERS
 from fieldlift.stats.fit import kish
 from fieldlift.stats.plan import Plan, Pool, always, split
 from fieldlift.stats.propensity import matching_weights
@@ -21,11 +22,11 @@ MISMATCH = 0.001
 _ROUNDING = 0.015
 _PERIOD = "period of constant probabilities"
 _WHY = {
-    "periods": "Models were assigned at random, so rates are compared within each period of constant probabilities.",
-    "aipw": "Models were assigned at random, so logged probabilities weight the sessions and covariates sharpen them (aipw).",
-    "ipw": "Models were assigned at random, so each session is weighted by the inverse of its logged probability (ipw).",
-    "matching": "Each session is matched with those of every other model that are nearest in logged probability.",
-    "within": "Each person is compared with themselves, on the same project and under the same probabilities (within).",
+    "periods": "Models were assigned at random, so rates are compared directly in each period of equal odds.",
+    "aipw": "Models were assigned at random, so logged probabilities and an outcome model are used (aipw).",
+    "ipw": "Models were assigned at random, so sessions are weighted by their logged probabilities (ipw).",
+    "matching": "Each session is matched with the nearest in logged probability from every other model.",
+    "within": "Each person is compared only with themselves, on the same project and at the same odds.",
     "naive": "Plain averages (naive), which ignore the logged probabilities.",
 }
 
@@ -119,7 +120,7 @@ def _pool(
     elif method != "periods":
         table = replace(table, cell=np.zeros_like(table.cell))
     cell = {"periods": _PERIOD, "within": "person's project"}.get(method, "sample")
-    groups, missing = split(table, cell, "randomised units")
+    groups, missing = _split(table, cell)
     if method in ("ipw", "aipw", "matching") and groups and offered is not None:
         groups, missing = _common_periods(groups[0], offered, missing)
 
@@ -128,7 +129,7 @@ def _pool(
     )
     warnings: tuple[str, ...] = ()
     if ratio < MISMATCH:
-        reason = "The models' shares do not match the logged probabilities, so sessions may have been lost or rerouted"
+        reason = "The models' shares do not match the logged probabilities, so some sessions may be lost"
         grade, warnings = (
             always("sequential", f"{reason}."),
             (f"{reason} (sample-ratio mismatch, p < {MISMATCH}).",),
@@ -148,7 +149,8 @@ def _pool(
         if method == "matching":
             group = _matched(group, offered)
         label = "within" if method == "periods" else method
-        plans.append(Plan("experiment", label, _WHY[method], group, x, grade, sample_ratio_p=ratio))
+        own = None if offered is None else offered[:, np.unique(group.arm)]
+        plans.append(Plan("experiment", label, _WHY[method], group, x, grade, (), (), ratio, own))
     # Arms that were offered are listed even if nobody got them.
     listed = np.bincount(pool.arm, minlength=len(pool.arms)) > 0
     if offered is not None:
@@ -162,6 +164,11 @@ def _pool(
         table.dropped,
         warnings,
     )
+
+
+def _split(table: Table, cell: str) -> tuple[list[Table], dict[int, str]]:
+    """Randomisation makes even a few sessions unbiased, so a young experiment already has intervals."""
+    return split(table, cell, "randomised units", least=MIN_CLUSTERS)
 
 
 def constant(table: Table) -> bool:
@@ -202,9 +209,7 @@ def _common_periods(
     partial = (offered[:, arms] == 0).any(axis=1)[table.scheme]
     if not partial.any():
         return [table], missing
-    groups, short = split(
-        table.drop(partial, "ran while some model had a probability of 0"), "sample", "randomised units"
-    )
+    groups, short = _split(table.drop(partial, "ran while some model had a probability of 0"), "sample")
     missing |= {int(arm): f"{short[arm]} while every model was on offer" for arm in arms if arm in short}
     return _common_periods(groups[0], offered, missing) if groups else ([], missing)
 

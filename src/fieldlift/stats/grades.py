@@ -68,7 +68,7 @@ def within_grader(table: Table) -> Grader:
             return "sequential", _UNKNOWN
         if backs < SWITCH_BACKS:
             return "sequential", (
-                f"This is mostly before against after: people switched back {backs} of the {SWITCH_BACKS} times needed."
+                f"It is mostly before against after, with {backs} of the {SWITCH_BACKS} switch-backs needed."
             )
         if direct < SIDE_BY_SIDE:
             return "sequential", (

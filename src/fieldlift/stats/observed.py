@@ -11,7 +11,7 @@ from fieldlift.stats.grades import UNDATED, weighted_grader, within_grader
 from fieldlift.stats.plan import Plan, Pool, always, split
 from fieldlift.stats.propensity import fit_propensities, matching_weights, standardised_means
 from fieldlift.stats.results import Estimator
-from fieldlift.stats.sample import Floats, Ints, Mask
+from fieldlift.stats.sample import Floats, Ints
 from fieldlift.stats.table import Table
 
 Planned = tuple[list[Plan], dict[int, str]]
@@ -21,8 +21,8 @@ _MANY_PEOPLE = 30
 _NO_OVERLAP = "has no overlap with the others: its sessions differ too much in {} for any weighting to match"
 _WHY = {
     "ipw": "Each session is weighted by the inverse of its fitted chance of getting its model (ipw).",
-    "aipw": "Sessions are weighted by their fitted chance of each model and checked against an outcome model (aipw).",
-    "matching": "Each session is matched with the one of every other model that is nearest in propensity score.",
+    "aipw": "Sessions are weighted by their fitted chance of each model, with an outcome model (aipw).",
+    "matching": "Each session is matched with the nearest in propensity score from every other model.",
 }
 
 
@@ -65,7 +65,7 @@ def _strangers(table: Table) -> bool:
 def _within(table: Table) -> Planned:
     table = replace(table, cell=combine(table.person, table.project))
     groups, missing = split(table, "person's project", "person-days")
-    why = "People chose their models, so each person is compared only with themselves, on the same project (within)."
+    why = "People chose their models, so each is compared only with themselves, on the same project."
     plans = [
         Plan("observed", "within", why, g, covariates.linear(g), within_grader(g), drift_cells(g))
         for g in groups
@@ -100,7 +100,7 @@ def _before_and_after(table: Table) -> Planned:
     groups, missing = split(replace(table, cell=table.fortnight), "fortnight", "people")
     if not groups:
         groups, missing = split(table, "sample", "people")
-    why = "Few people tried two models and the models ran at different times, so nearby dates are compared (within)."
+    why = "Few people tried two models and the models ran at different times, so nearby dates are compared."
     grade = always(
         "sequential", "The models ran at different times, so anything else that changed could explain it."
     )
@@ -136,20 +136,19 @@ def _weighted(table: Table, estimator: str, *, time: bool = True) -> Planned:
         for index in range(chances.shape[1]):
             own = np.flatnonzero(arm == index)
             weight[own] = matching_weights(chances[:, index], own)
-    kept = replace(kept, chance=1 / weight)
+    kept = replace(kept, chance=1 / weight, scheme=np.arange(len(kept)))
     means = standardised_means(x.matrix, kept.arm, weight)
-    overlap = len(kept) / len(whole)
-    grade = (
-        weighted_grader(kept, means, strangers=_strangers(kept), overlap=overlap) if kept.dated else UNDATED
-    )
+    overlap, strangers = len(kept) / len(whole), _strangers(kept)
+    grade = weighted_grader(kept, means, strangers=strangers, overlap=overlap) if kept.dated else UNDATED
     warnings: tuple[str, ...] = ()
     if overlap < 0.9:
         warnings = (
             f"The estimate is about the {overlap:.0%} of sessions that could have gone to any model.",
         )
-    return [
-        Plan("observed", estimator, _WHY[estimator], kept, x, grade, drift_cells(kept), warnings)
-    ], missing | lacking
+    # A person's own drift is already inside their cluster, if people are the clusters.
+    drift = drift_cells(kept)[1 if strangers else 0 :]
+    plan = Plan("observed", estimator, _WHY[estimator], kept, x, grade, drift, warnings, offered=chances)
+    return [plan], missing | lacking
 
 
 def _overlapping(table: Table, time: bool) -> tuple[Table, covariates.Covariates, Floats]:
@@ -158,7 +157,7 @@ def _overlapping(table: Table, time: bool) -> tuple[Table, covariates.Covariates
         x = covariates.flexible(table, {"person": table.person, "project": table.project}, time=time)
         arm = combine(table.arm)
         chances = fit_propensities(x.matrix, arm)
-        unlikely: Mask = (chances < _UNLIKELY * np.bincount(arm) / len(arm)).any(axis=1)
+        unlikely = np.asarray((chances < _UNLIKELY * np.bincount(arm) / len(arm)).any(axis=1))
         if last or unlikely.mean() < 0.01:
             break
         groups, _ = split(

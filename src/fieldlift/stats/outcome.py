@@ -80,7 +80,7 @@ def read_signal(signal: Signal) -> Outcome:
         raise InputError(
             f'{what} has a count below 0 or above its denominator. Use the unit "value" for that.'
         )
-    review = signal.review and _read_review(signal.review, w, f"The review of {signal.name!r}")
+    review = _read_review(signal.review, w, f"The review of {signal.name!r}") if signal.review else None
     return Outcome(signal.name, unit, signal.weight, up - down, w, up + down, review)
 
 

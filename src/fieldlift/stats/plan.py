@@ -11,7 +11,7 @@ from fieldlift.stats.arrays import MISSING, combine
 from fieldlift.stats.covariates import Covariates
 from fieldlift.stats.eligibility import MIN_CLUSTERS, MIN_SESSIONS, eligible
 from fieldlift.stats.results import Grade
-from fieldlift.stats.sample import Ints
+from fieldlift.stats.sample import Floats, Ints
 from fieldlift.stats.table import Table
 
 Kind = Literal["experiment", "paired", "observed", "descriptive"]
@@ -25,7 +25,8 @@ WEIGHTED = ("ipw", "aipw", "matching")
 class Plan:
     """`table` holds the sessions to use, with cells and clusters numbered from 0.
 
-    A weighted estimator weights a session by 1 / `table.chance`. `drift` holds the cells that drift together.
+    A weighted estimator weights a session by 1 / `table.chance`. `drift` holds cells that drift together.
+    `offered` has every arm's logged or fitted probability, by `table.scheme` and position in `arms`.
     """
 
     kind: Kind
@@ -37,11 +38,17 @@ class Plan:
     drift: tuple[Ints, ...] = ()
     warnings: tuple[str, ...] = ()
     sample_ratio_p: float | None = None
+    offered: Floats | None = None
 
     @cached_property
     def arms(self) -> Ints:
         """The codes of the board's arms."""
         return np.flatnonzero(np.bincount(self.table.arm))
+
+    @cached_property
+    def informative(self) -> Ints:
+        """The number of informative sessions of each of `arms`."""
+        return np.bincount(self.arm[self.table.informative], minlength=len(self.arms))
 
     @cached_property
     def arm(self) -> Ints:
@@ -66,13 +73,15 @@ def always(grade: Grade, reason: str) -> Grader:
     return lambda _a, _b, _df: (grade, reason)
 
 
-def split(table: Table, cell: str, clusters: str) -> tuple[list[Table], dict[int, str]]:
+def split(
+    table: Table, cell: str, clusters: str, least: int = MIN_SESSIONS
+) -> tuple[list[Table], dict[int, str]]:
     """The connected groups of eligible arms, largest first, and what each other arm lacks.
 
-    `cell` and `clusters` are the words for this table's cell and its clusters.
+    `cell` and `clusters` are the words for this table's cell and its clusters; an arm needs `least` sessions.
     """
     table = renumbered(table)
-    found = eligible(table.arm, table.cell, table.cluster, table.informative, len(table.arms))
+    found = eligible(table.arm, table.cell, table.cluster, table.informative, len(table.arms), least)
     clusters = "clusters" if table.clustered else clusters
     missing = {}
     for arm in np.flatnonzero(found.group == MISSING):
@@ -81,10 +90,10 @@ def split(table: Table, cell: str, clusters: str) -> tuple[list[Table], dict[int
             lacks = "has no other model to be compared with"
         elif found.alone[arm] and (found.alone | (found.group != MISSING)).sum() == 1:
             lacks = "has enough sessions, but no other model has"
-        elif found.sessions[arm] < MIN_SESSIONS:
-            lacks = f"has {found.sessions[arm]} of the {MIN_SESSIONS} informative sessions needed{where}"
+        elif found.sessions[arm] < least:
+            lacks = f"has {found.sessions[arm]} of the {least} informative sessions needed{where}"
         else:
-            lacks = f"has informative sessions on {found.clusters[arm]} of the {MIN_CLUSTERS} {clusters} needed{where}"
+            lacks = f"has {found.clusters[arm]} of the {MIN_CLUSTERS} {clusters} needed{where}"
         missing[int(arm)] = lacks
     groups = []
     for group in np.unique(found.group[found.group != MISSING]):

@@ -53,7 +53,7 @@ def _spread(sample: Sample, power: float) -> tuple[float, float]:
         if outcome.w.any():
             own += scale * (outcome.y - outcome.w * outcome.y.sum() / outcome.w.sum())
         typical += scale**2 * per_session * variance
-    variance = (own @ own + _PRIOR * typical) / (max(n - 1, 0) + _PRIOR)
+    variance = (float(own @ own) + _PRIOR * typical) / (max(n - 1, 0) + _PRIOR)
     informative = (table.informative.sum() + _PRIOR * _REPLY_SHARE) / (n + _PRIOR)
     return float((ndtri(0.975) + ndtri(power)) * 2 * math.sqrt(variance)), float(informative)
 

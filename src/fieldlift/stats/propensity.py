@@ -30,7 +30,7 @@ def fit_propensities(x: Floats, arm: Ints) -> Floats:
         return np.divide(odds, sums, out=odds), float((np.log(sums) + top).sum())
 
     def coefficients(point: Floats) -> Floats:
-        return start + (point.reshape(k, -1) * scale) @ turn.T
+        return np.asarray(start + (point.reshape(k, -1) * scale) @ turn.T)
 
     def loss(point: Floats) -> tuple[float, Floats]:
         beta = coefficients(point)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from fieldlift.stats.arrays import blocks, combine, quadratic, size, summer, total
+from fieldlift.stats.arrays import blocks, combine, quadratic, row_sums, size, total
 from fieldlift.stats.cr2 import Hat, arrange
 from fieldlift.stats.fit import Fit, drift_scale, kish
 from fieldlift.stats.outcome import Outcome
@@ -27,14 +27,14 @@ def regress(plan: Plan, outcomes: Sequence[Outcome], present: Mask, contrasts: F
     arm, cell, decay = plan.arm[rows], combine(table.cell[rows]), table.decay[rows]
     w = outcomes[0].w[rows] * decay
     root, scale = np.sqrt(w), np.sqrt(decay)
-    averager = summer(cell, w / total(cell, w)[cell])
+    share = w / total(cell, w)[cell]
 
     free = np.flatnonzero(present)[1:]  # The first arm is the reference.
     design = np.empty((len(rows), len(free) + len(plan.covariates.names)))
     for part in blocks(*design.shape):
         design[part] = np.hstack([arm[part, None] == free, plan.covariates.matrix[rows[part]]])
     sizes = np.einsum("i,ij,ij->j", w, design, design)
-    centres = averager @ design
+    centres = row_sums(cell, share, design)
     for part in blocks(*design.shape):
         design[part] = (design[part] - centres[cell[part]]) * root[part, None]
     del centres
@@ -57,7 +57,7 @@ def regress(plan: Plan, outcomes: Sequence[Outcome], present: Mask, contrasts: F
     to_arms[:, free] = whitener[: len(free)].T
     weights = design @ to_arms  # Each arm's coefficient is these times the whitened rates.
 
-    hat = Hat(design, root / np.sqrt(total(cell, w))[cell], cell, table.cluster[rows])
+    hat = Hat(design, np.sqrt(share), cell, table.cluster[rows])
     unit = quadratic(contrasts, _gram(weights, decay))
     doubts = [
         0 if o.doubt is None else quadratic(contrasts, _gram(weights, o.doubt[rows] * decay))
@@ -65,7 +65,7 @@ def regress(plan: Plan, outcomes: Sequence[Outcome], present: Mask, contrasts: F
     ]
     drift = np.zeros((2, len(contrasts)))
     for index, cells in enumerate(plan.drift):
-        sums = summer(cells[rows], root) @ weights
+        sums = row_sums(cells[rows], root, weights)
         drift[index] = np.sqrt(quadratic(contrasts, sums.T @ sums))
     effective = _effective(weights, root, arm, present)
     rough = hat.rough_df(weights, scale, contrasts)
@@ -75,7 +75,7 @@ def regress(plan: Plan, outcomes: Sequence[Outcome], present: Mask, contrasts: F
     for whole, doubt in zip(outcomes, doubts, strict=True):
         outcome = whole.take(rows)
         rate = outcome.y / outcome.w
-        centred = (rate - (averager @ rate)[cell]) * root
+        centred = (rate - total(cell, share * rate)[cell]) * root
         projected = design.T @ centred
         residual = centred - design @ projected
         effects = projected @ to_arms
@@ -84,8 +84,8 @@ def regress(plan: Plan, outcomes: Sequence[Outcome], present: Mask, contrasts: F
         floor = outcome.floor
         if plan.kind == "paired" and floor:
             # Tasks explain most of the variance, so the floor is the disagreement within them.
-            floor = min(floor, (centred @ centred + 1) / (decay @ (1 - hat.level**2) + 2))
-        noise = max(floor, residual @ residual / (decay @ (1 - hat.leverage)))
+            floor = min(floor, float((centred @ centred + 1) / (decay @ (1 - hat.level**2) + 2)))
+        noise = max(floor, float(residual @ residual / (decay @ (1 - hat.leverage))))
         top_up = np.maximum(noise * unit - quadratic(contrasts, scores.T @ scores), 0) + doubt
         means = effects + np.average(rate - effects[arm], weights=w)
         yield Fit(means, scores, top_up, drift * drift_scale(outcome), df, effective, tangled)
@@ -111,7 +111,7 @@ def _independent(gram: Floats, sizes: Floats, columns: range) -> list[int]:
 def _tangles(gram: Floats, sizes: Floats, kept: list[int], arms: int) -> Iterator[tuple[int, Floats]]:
     """Covariates that repeat the arms, each with the shift in the arms' effects that would mimic it."""
     for column in sorted(set(_independent(gram, sizes, range(arms, len(gram)))) - set(kept)):
-        yield column, np.linalg.solve(gram[np.ix_(kept, kept)], gram[kept, column])[:arms]
+        yield column, np.linalg.solve(gram[np.ix_(kept, kept)], gram[kept, column])[:arms].astype(np.float64)
 
 
 def _effective(weights: Floats, root: Floats, arm: Ints, present: Mask) -> Floats:

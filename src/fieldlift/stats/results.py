@@ -38,10 +38,11 @@ class Arm:
 
     sessions, rates: all of its sessions in this experiment, task set or pool of unrandomised sessions,
         used or not, and their raw rates (None where the denominator is 0).
-    used: the sessions that entered the estimate.
+    used, informative: the sessions that entered the estimate, and those of them that are informative.
     net, signals: the headline's and each signal's effect against the baseline.
     mean, means: the headline and each signal, adjusted to the same sessions for every arm.
-    rank: best and worst rank (1 is best) that simultaneous 95% intervals allow.
+    rank: best and worst rank (1 is best) that simultaneous 95% intervals allow. Only pairs with a
+        winner narrow it.
     missing: for an arm without `net`, what it lacks, to follow its name: "has 4 of the 10 ...".
     counts: the counterfactual view, for each signal with an effect.
     pass_k: on paired tasks, the chance of passing a task in all of 1, 2, ... trials.
@@ -59,6 +60,7 @@ class Arm:
     missing: str | None = None
     counts: Mapping[str, Counts] = field(default_factory=dict)
     pass_k: tuple[Effect, ...] = ()
+    informative: int = 0
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fieldlift.stats.arrays import crosstab, quadratic, size, summer, total
+from fieldlift.stats.arrays import crosstab, quadratic, row_sums, size, total
 from fieldlift.stats.fit import Fit, drift_scale, kish
 from fieldlift.stats.outcome import Outcome, rare_variance, rarer
 from fieldlift.stats.plan import Plan
@@ -46,7 +46,7 @@ class Weighting:
         )
         x = np.ones((len(table), 1 if plan.estimator == "ipw" else 1 + len(plan.covariates.names)))
         x[:, 1:] = plan.covariates.matrix[:, : x.shape[1] - 1]
-        sums = summer(cluster, table.decay / table.decay.sum()) @ x
+        sums = row_sums(cluster, table.decay / table.decay.sum(), x)
         folds = [slice(*pair) for pair in pairwise(edges)]
         return cls(plan, weight, cluster, folds, groups, [x[rows] for rows in groups], sums)
 
