@@ -54,6 +54,11 @@ def size(codes: Ints) -> int:
     return int(codes.max(initial=MISSING)) + 1
 
 
+def stable_order(*columns: Ints) -> Ints:
+    """The order that sorts rows by the first column, then the second, and so on."""
+    return np.argsort(combine(*columns) * len(columns[0]) + np.arange(len(columns[0])))
+
+
 def total(codes: Ints, values: Floats, length: int = 0) -> Floats:
     return np.bincount(codes, values, length).astype(np.float64, copy=False)
 

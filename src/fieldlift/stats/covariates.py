@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldlift.stats.arrays import combine
+from fieldlift.stats.arrays import blocks, combine
 from fieldlift.stats.sample import Floats, Ints
 from fieldlift.stats.table import Table
 
@@ -51,12 +51,16 @@ def _build(table: Table, bends: int, time: bool, context: Mapping[str, Ints]) ->
                 f"{name} has too many rare values to adjust for: {merged:.0%} of sessions share one."
             )
     for name, codes in context.items():
-        columns += [(name, column) for column in _levels(codes, least=20, most=min(most, 30))[0]]
+        columns += [
+            (name, column)
+            for column in _levels(codes, least=max(20, len(table) // 200), most=min(most, 30))[0]
+        ]
     columns = [(name, column) for name, column in columns if column.min() < column.max()]
-    matrix = np.empty((len(columns), len(table)))
-    for index, (_, column) in enumerate(columns):
-        matrix[index] = (column - column.mean()) / column.std()
-    return Covariates(tuple(name for name, _ in columns), matrix.T, tuple(warnings))
+    centre, spread = np.reshape([(column.mean(), column.std()) for _, column in columns], (-1, 2)).T
+    matrix = np.empty((len(table), len(columns)))
+    for part in blocks(*matrix.shape) if columns else ():
+        matrix[part] = (np.transpose([column[part] for _, column in columns]) - centre) / spread
+    return Covariates(tuple(name for name, _ in columns), matrix, tuple(warnings))
 
 
 def _numeric(values: Floats, bends: int) -> Iterator[Floats]:

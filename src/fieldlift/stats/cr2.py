@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import csr_array
 
-from fieldlift.stats.arrays import blocks, size
+from fieldlift.stats.arrays import blocks, combine, size, stable_order
 from fieldlift.stats.fit import kish
 from fieldlift.stats.sample import Floats, Ints
 
@@ -22,7 +22,7 @@ _PLENTY = 100
 
 def arrange(cluster: Ints, cell: Ints) -> Ints:
     """The order of rows that `Hat` needs: clusters of one size together, and by cell inside each."""
-    return np.lexsort((cell, cluster, np.bincount(cluster)[cluster]))
+    return stable_order(combine(np.bincount(cluster), np.arange(size(cluster)))[cluster], cell)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ def diagnose(plan: Plan, found: Estimates, overlap: float) -> tuple[Diagnostics,
     sessions = plan.informative
     if young := [f"{name} has {n}" for name, n in zip(names, sessions, strict=True) if n < MIN_SESSIONS]:
         warnings.append(
-            f"It is early: each model should have {MIN_SESSIONS} informative sessions, and {', '.join(young)}."
+            f"It is early: each model should have {MIN_SESSIONS} informative sessions, "
+            f"and {', '.join(young)}."
         )
     thin = [name for name, n in zip(names, sessions, strict=True) if effective.get(name, n) < n / 5]
     if thin and plan.estimator in WEIGHTED:

@@ -126,7 +126,7 @@ def _fits(
     plan: Plan, outcomes: Sequence[Outcome], baseline: Mask, seed: int
 ) -> Iterator[tuple[Outcome, Fit, Mask, Floats, bool]]:
     """Each fit with its arms, its contrasts, and whether every arm has enough of it for the headline."""
-    weighting = Weighting.of(plan, seed) if plan.estimator in WEIGHTED else None
+    weighting = Weighting(plan, seed) if plan.estimator in WEIGHTED else None
     table, waiting = plan.table, list(outcomes)
     least = MIN_SESSIONS if plan.informative.min() >= MIN_SESSIONS else MIN_CLUSTERS
     while waiting:
@@ -160,7 +160,8 @@ class _Headline:
         weight = outcome.weight
         self.names.append(outcome.name)
         self._weight += weight
-        parts = [weight * fit.means, weight * fit.scores, weight**2 * fit.top_up, weight * fit.drift]
+        scores = np.multiply(fit.scores, weight, out=fit.scores)  # Large, and not needed again.
+        parts = [weight * fit.means, scores, weight**2 * fit.top_up, weight * fit.drift]
         for earlier, part in zip(self._sums, parts, strict=False):
             part += earlier
         self._sums = parts

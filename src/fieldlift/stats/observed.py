@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fieldlift.stats import covariates
-from fieldlift.stats.arrays import MISSING, combine, total
+from fieldlift.stats.arrays import MISSING, combine, crosstab, total
 from fieldlift.stats.fit import drift_cells, kish
 from fieldlift.stats.grades import UNDATED, weighted_grader, within_grader
 from fieldlift.stats.plan import Plan, Pool, always, split
@@ -18,6 +18,9 @@ Planned = tuple[list[Plan], dict[int, str]]
 
 _UNLIKELY = 0.02  # A session lacks overlap if an arm's chance is below this times the arm's share.
 _MANY_PEOPLE = 30
+_TEAM = 5
+_RUN, _MAX_RUNS = 50, 12  # Informative sessions in a run of days, and the most runs.
+_LARGE = 1_000
 _NO_OVERLAP = "has no overlap with the others: its sessions differ too much in {} for any weighting to match"
 _WHY = {
     "ipw": "Each session is weighted by the inverse of its fitted chance of getting its model (ipw).",
@@ -66,11 +69,31 @@ def _within(table: Table) -> Planned:
     table = replace(table, cell=combine(table.person, table.project))
     groups, missing = split(table, "person's project", "person-days")
     why = "People chose their models, so each is compared only with themselves, on the same project."
-    plans = [
-        Plan("observed", "within", why, g, covariates.linear(g), within_grader(g), drift_cells(g))
-        for g in groups
-    ]
+    plans = []
+    for group in groups:
+        adjusted, drift = group, drift_cells(group)
+        # In a team, a trend that reaches everyone outweighs the noise, and drift by day misses it.
+        if group.dated and len(np.unique(group.person)) >= _TEAM:
+            sessions = int(group.informative.sum())
+            dates = _calendar(group, min(sessions // _RUN, _MAX_RUNS)) if sessions >= 4 * _RUN else None
+            if dates is not None:
+                adjusted = replace(group, categorical={**group.categorical, "calendar date": dates})
+            elif sessions >= _LARGE:
+                drift = (*drift, combine(group.fortnight))
+        plans.append(
+            Plan("observed", "within", why, group, covariates.linear(adjusted), within_grader(group), drift)
+        )
     return plans, missing
+
+
+def _calendar(table: Table, runs: int) -> Ints | None:
+    """Runs of days with equal traffic, if every contrast keeps half of its information inside them."""
+    dates = combine(np.searchsorted(np.quantile(table.day, np.linspace(0, 1, runs + 1)[1:-1]), table.day))
+    counts = crosstab(dates, combine(table.arm)).toarray()
+    scaled = counts / np.sqrt(np.outer(counts.sum(axis=1), counts.sum(axis=0)))
+    # After the first, these are the canonical correlations between dates and arms.
+    correlations = np.linalg.svd(scaled, compute_uv=False)[1:]
+    return dates if correlations.max(initial=0) ** 2 <= 0.5 else None
 
 
 def _naive(table: Table) -> Planned:

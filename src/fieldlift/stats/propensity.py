@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fieldlift.stats.arrays import blocks, size, total
+from fieldlift.stats.arrays import blocks, row_sums, size, total
 from fieldlift.stats.sample import Floats, Ints
 
 
@@ -18,7 +18,7 @@ def fit_propensities(x: Floats, arm: Ints) -> Floats:
     turn[1:, 1:] = axes
     ridge = np.r_[0.0, np.ones(len(axes))]
     scale = (np.outer(share, np.r_[n, np.maximum(spread, 0)]) + ridge) ** -0.5
-    target = np.column_stack([n * share, *(total(arm, column) for column in x.T)])
+    target = np.column_stack([n * share, row_sums(arm, np.ones(n), x)])
     start = np.zeros_like(scale)
     start[:, 0] = np.log(share)
 
@@ -42,9 +42,9 @@ def fit_propensities(x: Floats, arm: Ints) -> Floats:
             slope[:, 1:] += chances @ x[part]
         return value, (slope @ turn * scale).ravel()
 
-    # A step of 1 is about a standard error here, so the tolerance is a hundredth of one.
+    # A step of 1 is about a standard error here, so the search ends within a thirtieth of one.
     found = minimize(
-        loss, np.zeros(scale.size), jac=True, method="L-BFGS-B", options={"gtol": 0.01, "ftol": 0}
+        loss, np.zeros(scale.size), jac=True, method="L-BFGS-B", options={"gtol": 0.03, "ftol": 0}
     )
     result = np.empty((n, k))
     for part in blocks(n, 4 * k):
@@ -63,8 +63,7 @@ def matching_weights(score: Floats, own: Ints) -> Floats:
 def standardised_means(x: Floats, arm: Ints, weight: Floats) -> Floats:
     """Each arm's weighted covariate means, in standard deviations within the arms; a row for each code."""
     count, mass = np.maximum(np.bincount(arm), 1), np.maximum(total(arm, weight), 1e-300)
-    result = np.zeros((size(arm), x.shape[1]))
-    for index, column in enumerate(x.T):
-        spread = np.std(column - (total(arm, column) / count)[arm])
-        result[:, index] = total(arm, weight * column) / mass / max(spread, 0.1)
+    between = (row_sums(arm, np.ones(len(arm)), x) ** 2 / count[:, None]).sum(axis=0) / len(arm)
+    # The columns have a variance of 1. One that the arms explain fully keeps a tenth, to stay finite.
+    result: Floats = row_sums(arm, weight, x) / mass[:, None] / np.sqrt(np.maximum(1 - between, 0.01))
     return result

@@ -63,7 +63,7 @@ def regress(plan: Plan, outcomes: Sequence[Outcome], present: Mask, contrasts: F
         0 if o.doubt is None else quadratic(contrasts, _gram(weights, o.doubt[rows] * decay))
         for o in outcomes
     ]
-    drift = np.zeros((2, len(contrasts)))
+    drift = np.zeros((len(plan.drift), len(contrasts)))
     for index, cells in enumerate(plan.drift):
         sums = row_sums(cells[rows], root, weights)
         drift[index] = np.sqrt(quadratic(contrasts, sums.T @ sums))

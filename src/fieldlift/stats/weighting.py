@@ -5,12 +5,11 @@ numerator and the denominator alike. `ipw` predicts nothing, and `matching` has 
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from fieldlift.stats.arrays import crosstab, quadratic, row_sums, size, total
+from fieldlift.stats.arrays import combine, crosstab, quadratic, row_sums, size, total
 from fieldlift.stats.fit import Fit, drift_scale, kish
 from fieldlift.stats.outcome import Outcome, rare_variance, rarer
 from fieldlift.stats.plan import Plan
@@ -21,34 +20,30 @@ OWN_SLOPES = 100.0  # Sessions at which an arm's own slopes count as much as the
 _FEW_EVENTS = 10
 
 
-@dataclass(frozen=True)
 class Weighting:
-    """A board's weights and folds. Clusters are shuffled and renumbered so that each fold is a range."""
+    """A board's weights and folds. A piece is the sessions of one arm in one cluster."""
 
-    plan: Plan
-    weight: Floats
-    cluster: Ints
-    folds: list[slice]
-    groups: list[Ints]
-    x: list[Floats]
-    sums: Floats
-
-    @classmethod
-    def of(cls, plan: Plan, seed: int) -> "Weighting":
-        table, k, clusters = plan.table, size(plan.arm), size(plan.table.cluster)
-        weight = table.decay / table.chance
-        weight /= total(plan.arm, weight)[plan.arm]
-        cluster = np.random.default_rng(seed).permutation(clusters)[table.cluster]
-        edges = np.linspace(0, clusters, FOLDS + 1).astype(np.intp)
-        key = (np.searchsorted(edges, cluster, side="right") - 1) * k + plan.arm
-        groups = np.split(
-            np.argsort(key, kind="stable"), np.cumsum(np.bincount(key, minlength=FOLDS * k))[:-1]
-        )
-        x = np.ones((len(table), 1 if plan.estimator == "ipw" else 1 + len(plan.covariates.names)))
-        x[:, 1:] = plan.covariates.matrix[:, : x.shape[1] - 1]
-        sums = row_sums(cluster, table.decay / table.decay.sum(), x)
-        folds = [slice(*pair) for pair in pairwise(edges)]
-        return cls(plan, weight, cluster, folds, groups, [x[rows] for rows in groups], sums)
+    def __init__(self, plan: Plan, seed: int) -> None:
+        table, k = plan.table, size(plan.arm)
+        self.plan = plan
+        self.weight = table.decay / table.chance
+        self.weight /= total(plan.arm, self.weight)[plan.arm]
+        # Clusters are dealt to folds at random, then renumbered so that each fold is a range.
+        fold = (np.random.default_rng(seed).permutation(size(table.cluster)) % FOLDS).astype(np.intp)
+        cluster = combine(fold, np.arange(len(fold)))[table.cluster]
+        self.folds = [
+            slice(*pair) for pair in pairwise(np.r_[0, np.bincount(fold, minlength=FOLDS).cumsum()])
+        ]
+        self.piece = combine(cluster, plan.arm)
+        self.piece_cluster, self.piece_arm = np.zeros((2, size(self.piece)), np.intp)
+        self.piece_cluster[self.piece], self.piece_arm[self.piece] = cluster, plan.arm
+        key = (fold[table.cluster] * k + plan.arm).astype(np.min_scalar_type(FOLDS * k))
+        ends = np.bincount(key, minlength=FOLDS * k).cumsum()
+        self.groups = np.split(np.argsort(key, kind="stable"), ends[:-1])  # By fold and arm.
+        x = plan.covariates.matrix[:, : 0 if plan.estimator == "ipw" else None]
+        self.x = [np.column_stack([np.ones(len(rows)), x[rows]]) for rows in self.groups]
+        target = table.decay / table.decay.sum()
+        self.sums = np.column_stack([total(cluster, target), row_sums(cluster, target, x)])
 
     def fit(self, outcomes: Sequence[Outcome], present: Mask, contrasts: Floats) -> Iterator[Fit]:
         """A fit for each of the outcomes, which share a denominator."""
@@ -64,11 +59,10 @@ class Weighting:
         denominator = np.where(present, means[:, 0], 1)
 
         share = self.weight * w / plain[arm]  # A session's weight in its arm's rate.
-        piece = crosstab(self.cluster, arm, share + 1e-300).tocoo()
-        piece_of = np.searchsorted(piece.row.astype(np.intp) * k + piece.col, self.cluster * k + arm)
-        inflation = self._inflation(piece.col.astype(np.intp), piece.data)
-        df = _df(piece.row.astype(np.intp), piece.col.astype(np.intp), piece.data, contrasts)
-        drift = np.zeros((2, len(contrasts)))
+        piece_share = total(self.piece, share)
+        inflation = _inflation(self.piece_arm, piece_share)
+        df = _df(self.piece_cluster, self.piece_arm, piece_share, contrasts)
+        drift = np.zeros((len(self.plan.drift), len(contrasts)))
         for index, cells in enumerate(self.plan.drift):
             sums = crosstab(cells, arm, share)
             drift[index] = np.sqrt(quadratic(contrasts, (sums.T @ sums).toarray()))
@@ -83,7 +77,7 @@ class Weighting:
             for fold, coefficients in zip(self.folds, linear / denominator[:, None], strict=True):
                 np.matmul(self.sums[fold], coefficients.T, out=scores[fold])
             own = self.weight * (residual[:, index] - rate[arm] * residual[:, 0]) / denominator[arm]
-            scores[piece.row, piece.col] += total(piece_of, own) * inflation
+            scores[self.piece_cluster, self.piece_arm] += total(self.piece, own) * inflation
             extra = _top_up(outcome, arm, unit, np.einsum("ga,ga->a", scores, scores))
             yield Fit(rate, scores, contrasts**2 @ extra, drift * drift_scale(outcome), df, effective)
 
@@ -107,18 +101,18 @@ class Weighting:
 
     def _augment(self, columns: Floats, slopes: Floats) -> tuple[Floats, Floats, Floats]:
         """Each arm's mean prediction for everyone, the centred residuals, and the augmented means."""
-        residual = columns.copy()
+        residual = np.empty_like(columns)
         for x, rows, each in zip(self.x, self.groups, slopes.reshape(-1, *slopes.shape[2:]), strict=True):
-            residual[rows] -= x @ each
+            residual[rows] = columns[rows] - x @ each
         predicted = np.einsum("fp,fapc->ac", [self.sums[fold].sum(axis=0) for fold in self.folds], slopes)
         shift = np.column_stack([total(self.plan.arm, self.weight * column) for column in residual.T])
         return predicted, residual - shift[self.plan.arm], predicted + shift
 
-    @staticmethod
-    def _inflation(arm: Ints, share: Floats) -> Floats:
-        """A cluster pulls its arm's mean towards itself, which shrinks its residual by this much."""
-        result: Floats = np.maximum(1 - 2 * share + total(arm, share**2)[arm], 1e-4) ** -0.5
-        return result
+
+def _inflation(arm: Ints, share: Floats) -> Floats:
+    """A cluster pulls its arm's mean towards itself, which shrinks its residual by this much."""
+    result: Floats = np.maximum(1 - 2 * share + total(arm, share**2)[arm], 1e-4) ** -0.5
+    return result
 
 
 def _df(cluster: Ints, arm: Ints, share: Floats, contrasts: Floats) -> Floats:
