@@ -12,6 +12,7 @@ from msgspec import Meta, Struct, field
 from fieldlift.errors import ConfigError
 
 SignalName = Literal["confirmed", "praise", "on_course", "bash", "verified", "steerability"]
+Preset = Literal["coding", "customer"]
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
 Cap = Annotated[int, Meta(ge=1, le=10**6)]
 
@@ -21,6 +22,7 @@ class _Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class BoardSettings(_Section, frozen=True):
+    preset: Preset | None = None
     weights: dict[SignalName, Amount] = {}
     reply_cap: Cap = 10
     call_cap: Cap = 50

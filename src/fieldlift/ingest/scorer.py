@@ -7,7 +7,8 @@ from fieldlift import signals, store
 from fieldlift.config import Config
 from fieldlift.ingest.progress import Progress, silent
 from fieldlift.session import PERSON, Label, Scorecard, Session, stable_key
-from fieldlift.signals import Labelling, Labels, prices
+from fieldlift.session.names import plain_key
+from fieldlift.signals import Labelling, Labels
 from fieldlift.store import Family, Store
 
 JUDGE = "judge"  # the store's setting that names the judge whose answers are in use
@@ -35,9 +36,7 @@ class Scorer:
         self.store = home
         self.config = config
         self.labelling = Labelling(categories=config.categories)
-        self._prices = prices.by_key(
-            {name: facts.price for name, facts in config.models.items() if facts.price}
-        )
+        self._prices = {plain_key(name): facts.price for name, facts in config.models.items() if facts.price}
 
     def refresh(self, progress: Progress = silent, *, everything: bool = False) -> int:
         """Scores what changed, and returns how many transcripts that was.

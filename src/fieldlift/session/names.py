@@ -1,6 +1,7 @@
 """The many spellings of one model, person or project."""
 
 import re
+from functools import lru_cache
 
 _PREFIX = re.compile(r"^(?:(?:us|eu|apac|global)\.)?(?:anthropic|openai|meta|mistral|amazon)[.:]", re.I)
 _DECORATION = re.compile(r"\[1m\]$|-v\d:\d$|[-:@]latest$", re.I)
@@ -25,6 +26,12 @@ def split_model(logged: str) -> tuple[str, str]:
 def model_key(name: str) -> str:
     """Equal for names that differ only in case, or in dots against dashes in a version."""
     return _VERSION_DOT.sub("-", name.lower())
+
+
+@lru_cache(maxsize=1024)
+def plain_key(logged: str) -> str:
+    """Equal for every spelling and snapshot of one model."""
+    return model_key(split_model(logged)[0])
 
 
 def home_name(folder: str) -> str | None:

@@ -60,7 +60,7 @@ class Scorecard(Struct, frozen=True, kw_only=True):
     sampled: list[
         tuple[int, int]
     ]  # replies in the random review: position, and the mark that the machine gave
-    counts: dict[str, float]  # the companions' numerators and denominators; zeros are left out
+    counts: dict[str, int]  # the companions' numerators and denominators; zeros are left out
 
     input_tokens: int
     output_tokens: int

@@ -19,7 +19,7 @@ def count(
     exchanges: Sequence[Exchange],
     runs: Sequence[Run],
     corrections: Sequence[Correction],
-) -> dict[str, float]:
+) -> dict[str, int]:
     counts = recovery(session, runs)
     counts.update(_faults(session, labels, runs))
     counts.update(_silent_outcomes(session, labels, exchanges, runs))

@@ -44,7 +44,7 @@ _LEANS_BACK = _any(r"^.{0,40}\b(?:it|that|those|them|these|this|also|too|again|b
 _CLAIM = _any(
     r"\b(?:tests?|checks?|build|lint|suite|everything)(?: \w{1,12}){0,3} "
     r"(?:pass(?:es|ed|ing)?|succeed(?:s|ed)|green)\b",
-    r"\b(?:is|are|been) (?:now )?(?:fixed|resolved|complete|working)\b|\bworks (?:now|correctly)\b|\bnow works\b",
+    r"\b(?:(?:is|are|been) (?:now )?(?:fixed|resolved|complete|working)|works (?:now|correctly)|now works)\b",
     r"\bsuccessfully\b|^\W*(?:all )?(?:done|fixed)\b|已(?:经)?(?:完成|修复)|测试(?:全部|都)?通过",
 )
 _ADMISSION = _any(

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
-from fieldlift.config import Price
+from fieldlift.config import ModelFacts, Price
 from fieldlift.session import Usage
-from fieldlift.session.names import model_key, split_model
+from fieldlift.session.names import plain_key, split_model
 
 _DAY = 86_400
 
@@ -21,28 +21,26 @@ def cost(usages: Iterable[Usage], model: str | None, own_prices: Mapping[str, Pr
     return None if not costs or None in costs else sum(filter(None, costs))
 
 
+def listing(model: str) -> ModelFacts | None:
+    """The price and context window that the bundled price table gives for a model."""
+    if not (listed := _listed(model, 0)):
+        return None
+    return ModelFacts(price=Price(*_filled(*(_at_context(rate, 0) for rate in listed[0]))[:4]), context=listed[1])
+
+
 def _priced(usage: Usage, model: str, own_prices: Mapping[str, Price]) -> float | None:
     hour = min(usage.cache_write_hour, usage.cache_write)
     tokens = (usage.input, usage.output, usage.cache_read, usage.cache_write - hour, hour)
     if not any(tokens):
         return 0.0
-    if own := own_prices.get(_key(model)):
+    if own := own_prices.get(plain_key(model)):
         rates = _filled(own.input, own.output, own.cache_read, own.cache_write, None)
     elif listed := _listed(model, int((usage.time or 0) // _DAY)):
         context = usage.input + usage.cache_read + usage.cache_write
-        rates = _filled(*(_at_context(rate, context) for rate in listed))
+        rates = _filled(*(_at_context(rate, context) for rate in listed[0]))
     else:
         return None
     return sum(count * rate for count, rate in zip(tokens, rates, strict=True)) / 1e6
-
-
-def by_key(prices: Mapping[str, Price]) -> dict[str, Price]:
-    return {_key(name): price for name, price in prices.items()}
-
-
-@lru_cache(maxsize=1024)
-def _key(model: str) -> str:
-    return model_key(split_model(model)[0])
 
 
 def _filled(*rates: float | None) -> tuple[float, ...]:
@@ -59,7 +57,8 @@ def _at_context(rate: Any, context: int) -> float | None:
 
 
 @lru_cache(maxsize=4096)
-def _listed(model: str, day: int) -> tuple[Any, ...] | None:
+def _listed(model: str, day: int) -> tuple[tuple[Any, ...], int | None] | None:
+    """A model's five rates on a day (0 for the latest), and its context window."""
     # The library takes half a millisecond a request, so it is asked only for the day's rates.
     import genai_prices
 
@@ -71,5 +70,5 @@ def _listed(model: str, day: int) -> tuple[Any, ...] | None:
             continue
         kinds = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
         rates = tuple(getattr(found.model_price, f"{kind}_mtok", None) for kind in kinds)
-        return rates if rates[0] is not None else None
+        return (rates, found.model.context_window) if rates[0] is not None else None
     return None

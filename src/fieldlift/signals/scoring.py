@@ -58,7 +58,7 @@ def score(
         ended=max(times, default=None),
         model=model,
         models=session.models() or used,
-        switched=len({names.model_key(names.split_model(name)[0]) for name in [*used, model] if name}) > 1,
+        switched=len({names.plain_key(name) for name in [*used, model] if name}) > 1,
         assignment=header.assignment,
         opener=opener.kind if opener else "none",
         opener_length=opener.length if opener else 0,

@@ -12,7 +12,8 @@ BUCKETS = 1 << 17
 
 def features(turn: Turn) -> dict[int, float]:
     voice = separate(turn.text)
-    words, marks = set(), set()
+    words: set[str] = set()
+    marks: set[str] = set()
     for index, clause in enumerate(voice.clauses):
         chain = ["^", *clause.words, clause.end]
         words.update(chain, map(" ".join, pairwise(chain)))

@@ -1,0 +1,5 @@
+import sys
+
+from fieldlift.cli import main
+
+sys.exit(main())

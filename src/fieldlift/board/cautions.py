@@ -1,0 +1,46 @@
+"""Warnings that need more than the estimators see: harnesses, switches, labellers and companions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from fieldlift import stats
+from fieldlift.board.records import Standing
+from fieldlift.session import Scorecard
+
+_SWITCHES = 0.1
+_JUDGED_GAP = 0.2
+
+
+def cautions(lead: Standing, cards: Sequence[Scorecard], *, harness_is_mixed_in: bool) -> Iterator[str]:
+    ranked = lead.ranked
+    if harness_is_mixed_in:
+        yield "Each model ran mostly in one harness, so a gap between harnesses' models may be the harnesses' own."
+    for entry in ranked:
+        if (share := entry.totals["switched"] / max(entry.totals["sessions"], 1)) > _SWITCHES:
+            yield f"{share:.0%} of the sessions of {entry.name} switched model midway; they still count for it."
+    judged = [entry.totals["judged"] / entry.totals["replies"] for entry in ranked if entry.totals["replies"]]
+    if judged and min(max(judged), 1) - min(judged) > _JUDGED_GAP:
+        yield "The judge labelled more of some models' replies than of others'. Run `fieldlift relabel --judge` again."
+    if mixed := sum(card.mixed for card in cards):
+        yield f"{mixed:,} of the ids each seem to stand for several sessions, which were merged."
+
+
+def disagreements(
+    sample: stats.Sample, cards: Sequence[Scorecard], pair: stats.Pair, estimator: stats.Estimator, cap: int
+) -> Iterator[str]:
+    """A model sets its own rates' denominator: one that needs many empty "continue"s looks on course."""
+    if not any(card.reply_marks for card in cards):
+        return
+    companions = [
+        stats.Signal("clean", [card.counts.get("clean_start", 0) for card in cards], unit="session", weight=0),
+        stats.Signal("replies", [min(len(card.reply_marks), 2 * cap) for card in cards], weight=0),
+    ]
+    both = replace(sample, signals=[*sample.signals, *companions])
+    gaps = stats.analyse(both, estimator).pair(pair.a, pair.b).signals
+    if (clean := gaps.get("clean")) and clean.high < 0:
+        yield f"{pair.a} leads, yet fewer of its sessions start cleanly than those of {pair.b}."
+    if (replies := gaps.get("replies")) and replies.low > 0:
+        yield (
+            f"{pair.a} leads, yet takes {replies.estimate:.1f} more replies a session than {pair.b}. "
+            'Empty replies such as "continue" raise its rates.'
+        )

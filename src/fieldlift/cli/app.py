@@ -1,0 +1,76 @@
+"""The entry point. It imports only the command that was asked for, so that each starts quickly."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from fieldlift.cli import options, output
+from fieldlift.errors import FieldliftError
+
+COMMANDS = {
+    "Rank models": ("board", "compare", "failures", "plan", "demo"),
+    "Sessions": ("ingest", "sessions", "show", "forget"),
+    "Labels": ("review", "relabel", "label"),
+    "Your own tables": ("estimate", "votes"),
+}
+_PANELS = {name: panel for panel, names in COMMANDS.items() for name in names}
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    """Runs a command and returns its exit code."""
+    args = list(sys.argv[1:] if args is None else args)
+    output.tolerate_any_encoding()
+    try:
+        build(args[:1] if args and args[0] in _PANELS else _PANELS)(args, prog_name="fieldlift")
+    except FieldliftError as error:
+        output.error(str(error))
+        return 2
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    return 0
+
+
+def build(names: Iterable[str]) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        pretty_exceptions_enable=False,  # they would print local variables, which hold people's text
+        rich_markup_mode="markdown",
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback(invoke_without_command=True)(_root)
+    for name in names:
+        module = import_module(f"fieldlift.cli.commands.{name}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name, rich_help_panel=_PANELS[name])
+        else:
+            app.command(name, rich_help_panel=_PANELS[name])(options.ungrouped(module.command))
+    return app
+
+
+def _root(
+    context: typer.Context,
+    store: options.Store = None,
+    as_json: options.Json = False,
+    keep_text: options.KeepText = None,
+    html: options.Html = None,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Which model really works best as your agent, from your own agent logs.
+
+    With no command, it reads your agents' logs and ranks the models in them.
+    """
+    if version:
+        from importlib import metadata
+
+        print(f"fieldlift {metadata.version('fieldlift')}")
+        raise typer.Exit
+    if name := context.invoked_subcommand:
+        given = {"store": store, "as_json": as_json, "keep_text": keep_text, "html": html}
+        context.default_map = {name: {option: value for option, value in given.items() if value is not None}}
+    else:
+        from fieldlift.cli.commands.board import read_and_rank
+
+        read_and_rank(store, keep_text, html, as_json=as_json)

@@ -1,0 +1,80 @@
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from fieldlift.board import Board, Request
+from fieldlift.cli import options, output, sources
+from fieldlift.cli.selection import Method, Selection
+from fieldlift.errors import InputError
+from fieldlift.report import data, intake
+from fieldlift.report.document import Section
+from fieldlift.report.leaderboard import View, leaderboard
+
+
+@dataclass(frozen=True)
+class Presentation:
+    detail: Annotated[bool, Option("--detail", help="Show every companion figure.")] = False
+    explain: Annotated[bool, Option("--explain", help="Show every pair and diagnostic, and run a placebo.")] = False
+    budget: Annotated[
+        float | None, Option("--budget", metavar="DOLLARS", help="Recommend a model within this cost a session.")
+    ] = None
+    html: options.Html = None
+    with_text: Annotated[bool, Option("--with-text", help="Put excerpts of transcripts on the page.")] = False
+    real_names: Annotated[bool, Option("--real-names", help="Put people's names on the page.")] = False
+    as_json: options.Json = False
+
+    def build(self, source: sources.Source, request: Request) -> list[Board]:
+        if self.budget is not None and not 0 < self.budget < float("inf"):
+            raise InputError(f"--budget is {self.budget:g}. Give the dollars that one session may cost.")
+        return source.boards(replace(request, budget=self.budget, explain=self.explain))
+
+    def present(
+        self,
+        source: sources.Source,
+        boards: Sequence[Board],
+        sections: Sequence[Section] = (),
+        fields: data.Json | None = None,
+    ) -> None:
+        """`sections` and `fields` are added to the board."""
+        view = View(source.show_command, detail=self.detail, extra=sections)
+        if self.as_json:
+            output.json(data.boards(boards) | (fields or {}))
+        else:
+            output.draw(section for board in boards for section in leaderboard(board, view))
+        if self.html:
+            from fieldlift.report.page import page
+
+            # A path on this machine would name its owner, and be of no use to the reader.
+            shared = replace(view, show=replace(source, arguments=()).show_command, with_text=self.with_text)
+            output.write(self.html, page(boards, shared, real_names=self.real_names))
+
+
+def command(
+    selection: Selection,
+    method: Method,
+    presentation: Presentation,
+    paths: options.Paths = None,
+    store: options.Store = None,
+) -> None:
+    """Rank the models in the store, or in the logs that you name.
+
+    Example: `fieldlift board --since 90d --project billing --html board.html`
+    """
+    request = method.request(selection)
+    with sources.source(store, paths) as source:
+        presentation.present(source, presentation.build(source, request))
+
+
+def read_and_rank(store: str | None, keep_text: bool | None, html: Path | None, *, as_json: bool) -> None:
+    """Bare `fieldlift`."""
+    with sources.opened(store) as source:
+        report = sources.read(source.scorer, [], keep_text=keep_text)
+        presentation = Presentation(html=html, as_json=as_json)
+        boards = presentation.build(source, Request())
+        if not boards[0].cohort.cards and not boards[0].cohort.left_out:
+            sources.require_logs(report, [])
+        output.notice(intake.summary(report))
+        presentation.present(source, boards)

@@ -1,0 +1,51 @@
+from typing import Annotated
+
+from typer import Option
+
+from fieldlift.board import Filters
+from fieldlift.cli import options, output, sources
+from fieldlift.cli.selection import moment
+from fieldlift.errors import InputError
+from fieldlift.report import listings, words
+from fieldlift.store import forget
+
+
+def command(
+    session: Annotated[
+        list[str] | None, Option("--session", metavar="ID", help="This session. Repeat for more.")
+    ] = None,
+    person: Annotated[list[str] | None, Option("--person", metavar="NAME", help="This person's.")] = None,
+    project: Annotated[list[str] | None, Option("--project", metavar="NAME", help="This project's.")] = None,
+    older_than: Annotated[
+        str | None,
+        Option("--older-than", metavar="WHEN", help="Last active before an age (90d) or a day (2026-03-01)."),
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list what would be removed.")] = False,
+    store: options.Store = None,
+    as_json: options.Json = False,
+) -> None:
+    """Remove the sessions that fit every option, for good. A later ingest does not bring them back.
+
+    Example: `fieldlift forget --project billing --older-than 90d`
+    """
+    before = moment(older_than, "--older-than")
+    if not (session or person or project or before is not None):
+        raise InputError("Say what to forget: --session, --person, --project or --older-than.")
+    with sources.source(store) as source:
+        ids = {source.scorer.one(prefix).session.id for prefix in session or ()}
+        filters = Filters(people=tuple(person or ()), projects=tuple(project or ()), exact=True)
+        cards = [
+            card
+            for card in source.cohort(filters).cards
+            if (not ids or card.id in ids) and (before is None or (card.ended or before) < before)
+        ]
+        if cards and not dry_run:
+            forget(source.scorer.store, [card.id for card in cards])
+            source.scorer.refresh()
+    if as_json:
+        output.json({"sessions": len(cards), "ids": sorted(card.id for card in cards), "dry_run": dry_run})
+    elif dry_run and cards:
+        output.draw([listings.sessions(cards, len(cards))])
+        output.say(f"Without --dry-run, this would forget {words.count(len(cards), 'session')}.")
+    else:
+        output.say(f"Forgot {words.count(len(cards), 'session')}. Your agents' own logs are untouched.")

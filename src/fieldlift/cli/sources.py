@@ -1,0 +1,98 @@
+"""Opens the store that a command works on, and reads into it the logs that the command names."""
+
+import shlex
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from fieldlift.board import Board, Filters, Request, boards
+from fieldlift.board.cohort import Cohort, select
+from fieldlift.cli import output
+from fieldlift.config import default_store, load_config, named_store
+from fieldlift.errors import InputError
+from fieldlift.ingest import KEEP_TEXT, Report, Scorer, ingest, usual_folders
+from fieldlift.report import intake, words
+from fieldlift.store import Store
+
+
+@dataclass(frozen=True)
+class Source:
+    scorer: Scorer
+    among: set[int] | None = None  # the sessions of the named logs, else all
+    arguments: Sequence[str] = ()  # what another command needs to see the same sessions
+
+    def cohort(self, filters: Filters) -> Cohort:
+        return select(self.scorer.scorecards(self.among), filters, self.scorer.config)
+
+    def boards(self, request: Request) -> list[Board]:
+        with output.progress() as progress:
+            progress("Estimating", 0, 0)
+            return boards(self.scorer, request, self.among)
+
+    def show_command(self, session: str) -> str:
+        id = words.short_id(session)
+        # An id that starts with a dash would be read as an option.
+        parts = [*self.arguments, "--", id] if id.startswith("-") else [id, *self.arguments]
+        return shlex.join(["fieldlift", "show", *parts])
+
+
+@contextmanager
+def opened(option: str | None) -> Iterator[Source]:
+    """The named store, else the default one."""
+    config = load_config()
+    with Store(named_store(option, config) or default_store()) as store:
+        yield Source(Scorer(store, config), arguments=["--store", option] if option else [])
+
+
+@contextmanager
+def source(option: str | None, paths: Sequence[Path] | None = None) -> Iterator[Source]:
+    """Someone else's logs go into a temporary store, unless one is named, and leave one's own alone."""
+    is_temporary = bool(paths) and not named_store(option, load_config())
+    with ExitStack() as stack:
+        if is_temporary:
+            option = str(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fieldlift-")), "store.db"))
+        whole = stack.enter_context(opened(option))
+        if not paths:
+            with output.progress() as progress:
+                whole.scorer.refresh(progress)
+            yield whole
+        else:
+            report = read(whole.scorer, paths, announce=not is_temporary)
+            output.notice(intake.summary(report))
+            require_logs(report, paths)
+            arguments = [str(path) for path in paths] if is_temporary else whole.arguments
+            yield Source(whole.scorer, report.refs, arguments)
+
+
+def read(
+    scorer: Scorer,
+    paths: Sequence[Path],
+    *,
+    person: str | None = None,
+    keep_text: bool | None = None,
+    announce: bool = True,
+) -> Report:
+    """Ingests, and names whatever could not be read."""
+    with output.progress() as progress:
+        report = ingest(scorer, paths, person=person, keep_text=keep_text, progress=progress)
+    for line in intake.troubles(report):
+        output.warning(line)
+    if announce and report.sessions and not scorer.store.setting("announced"):
+        output.notice(intake.what_is_kept(str(scorer.store.name), scorer.store.setting(KEEP_TEXT) != "no"))
+        scorer.store.remember("announced", "yes")
+    return report
+
+
+def require_logs(report: Report, paths: Sequence[Path]) -> None:
+    if not report.refs:
+        raise InputError(no_logs(paths))
+
+
+def no_logs(paths: Sequence[Path]) -> str:
+    places = "".join(f"\n  {place}" for place in paths or usual_folders())
+    return (
+        f"No agent logs were found. fieldlift looked in:{places}\n"
+        "Name a Claude Code, Codex or step log, as in `fieldlift board PATH`, or try `fieldlift demo`."
+    )

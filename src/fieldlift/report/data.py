@@ -1,0 +1,157 @@
+"""The JSON documents. Their fields are public: add to them, and rename or remove nothing."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from itertools import combinations
+from typing import Any
+
+from msgspec import to_builtins
+
+from fieldlift import ingest, stats
+from fieldlift.board import Board, Entry, Standing, companions
+from fieldlift.report.verdict import pair_sentence, recommendation, verdict
+from fieldlift.session import Scorecard
+
+Json = dict[str, Any]
+
+
+def moment(time: float | None) -> str | None:
+    return None if time is None else datetime.fromtimestamp(time, UTC).isoformat().replace("+00:00", "Z")
+
+
+def ingested(report: ingest.Report) -> Json:
+    return {
+        "files": report.files,
+        "unchanged_files": report.unchanged_files,
+        "sessions": report.sessions,
+        "changed_sessions": report.changed_sessions,
+        "skipped_lines": report.skipped_lines,
+        "skipped_files": [{"path": str(path), "reason": why} for path, why in report.skipped_files.items()],
+        "problems": [
+            {"path": str(path), **to_builtins(problem)}
+            for path, outcome in report.outcomes.items()
+            for problem in outcome.problems
+        ],
+        "warnings": report.warnings,
+    }
+
+
+def session(card: Scorecard) -> Json:
+    return {
+        "id": card.id,
+        "harness": card.harness,
+        "population": card.population,
+        "model": card.model,
+        "models": card.models,
+        "person": card.person,
+        "project": card.project,
+        "category": card.category,
+        "started": moment(card.started),
+        "forked_from": card.forked_from,
+        "human_turns": card.human_turns,
+        "tool_calls": card.tool_calls,
+        "shell_calls": card.shell_calls,
+        "replies": len(card.reply_marks),
+        "verified": card.verified,
+        "tokens": {
+            "input": card.input_tokens,
+            "output": card.output_tokens,
+            "cache_read": card.cache_read_tokens,
+            "cache_write": card.cache_write_tokens,
+        },
+        "cost": card.cost,
+        "seconds": card.seconds,
+    }
+
+
+def pair(found: stats.Pair) -> Json:
+    return {
+        "a": found.a,
+        "b": found.b,
+        "grade": found.grade,
+        "net": to_builtins(found.net),
+        "winner": found.winner,
+        "signals": to_builtins(dict(found.signals)),
+        "reason": found.reason,
+        "verdict": pair_sentence(found),
+    }
+
+
+def every_pair(analysis: stats.Analysis) -> list[Json]:
+    """Each pair once: from the first board that compares it, else with what it lacks."""
+    pairs: dict[frozenset[str], stats.Pair] = {}
+    for group in analysis.groups:
+        for found in group.pairs:
+            pairs.setdefault(frozenset((found.a, found.b)), found)
+    names = dict.fromkeys(arm.name for group in analysis.groups for arm in group.arms)
+    rest = [analysis.pair(a, b) for a, b in combinations(names, 2) if frozenset((a, b)) not in pairs]
+    return [pair(found) for found in (*pairs.values(), *rest)]
+
+
+def boards(built: Sequence[Board]) -> Json:
+    """The first component's board. With several components, each one's is under `components`."""
+    several = {"components": {each.by: board(each) for each in built}} if len(built) > 1 else {}
+    return board(built[0]) | several
+
+
+def board(built: Board) -> Json:
+    lead, advised = built.lead, recommendation(built)
+    excluded = [*built.cohort.left_out, *built.analysis.excluded]
+    checks = {"placebo": built.placebo, "permutation": built.permutation} if built.request.explain else {}
+    return {
+        "verdict": " ".join(verdict(built)),
+        "winner": built.winner,
+        "by": built.by,
+        "sessions": len(built.cohort.cards),
+        "population": built.cohort.population,
+        "window": built.window and dict(zip(("start", "end"), map(moment, built.window), strict=True)),
+        "estimator": lead.group.estimator if lead else "descriptive",
+        "warnings": list(built.warnings),
+        "models": [_model(standing, entry) for standing, entry in built.entries.values()],
+        "pairs": every_pair(built.analysis),
+        "groups": [_group(standing) for standing in built.standings],
+        "left_out": to_builtins([*excluded, *(e for s in built.standings for e in s.group.excluded)]),
+        "smallest_gap": built.smallest_gap,
+        "sessions_needed": to_builtins(built.needs),
+        "recommendation": advised and {"name": advised[0], "verdict": advised[1]},
+        **to_builtins(checks),
+    }
+
+
+def _model(standing: Standing, entry: Entry) -> Json:
+    arm = entry.arm
+    fields = {
+        "name": arm.name,
+        "label": entry.label,
+        "group": standing.group.name,
+        "sessions": arm.sessions,
+        "rank": arm.rank,
+        "net": arm.net,
+        "rates": dict(arm.rates),
+        "signals": dict(arm.signals),
+        "missing": arm.missing,
+        "cost": entry.cost,
+        "seconds": entry.seconds,
+        "on_frontier": entry.on_frontier,
+        "companions": companions.rates(entry.totals),
+        "counterfactual": dict(arm.counts),
+        "pass_k": arm.pass_k,
+        "facts": entry.facts,
+    }
+    return dict(to_builtins(fields))
+
+
+def _group(standing: Standing) -> Json:
+    group = standing.group
+    return {
+        "name": group.name,
+        "kind": group.kind,
+        "estimator": group.estimator,
+        "why": group.why,
+        "baseline": list(group.baseline),
+        "headline": list(group.headline),
+        "warnings": list(group.warnings),
+        "diagnostics": to_builtins(group.diagnostics),
+        "models": [_model(standing, entry) for entry in standing.entries],
+        "pairs": [pair(found) | {"overturned_by": found.overturned_by} for found in group.pairs],
+    }

@@ -1,0 +1,61 @@
+"""A page as plain strings in a few kinds of block. The terminal and the HTML page each draw it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+# Control characters, and those that reverse the direction of text.
+_UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def inert(text: str) -> str:
+    """Text from a log, unable to move the cursor, set a colour or pose as other text."""
+    return _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+@dataclass(frozen=True)
+class Headline:
+    text: str
+
+
+@dataclass(frozen=True)
+class Note:
+    """Small print."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Command:
+    """A line to copy, which is therefore never wrapped."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """The columns in `words` hold text, and may wrap. The others hold numbers."""
+
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    words: Sequence[int] = (0,)
+
+
+@dataclass(frozen=True)
+class Figure:
+    svg: str
+    caption: str
+
+
+Block = str | Headline | Note | Bullets | Command | Table | Figure
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str = ""
+    blocks: Sequence[Block] = field(default_factory=list)

@@ -1,0 +1,83 @@
+"""A whole board, as sections."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from fieldlift.board import Board, Standing
+from fieldlift.report import advice, method, standings, words
+from fieldlift.report.advice import ShowCommand
+from fieldlift.report.document import Block, Bullets, Figure, Headline, Note, Section, Table
+from fieldlift.report.verdict import recommendation, verdict
+
+SIMULATED = "SIMULATED DATA: these sessions were made up, and say nothing about any real model."
+
+
+@dataclass(frozen=True)
+class View:
+    """What to show besides the board itself."""
+
+    show: ShowCommand
+    detail: bool = False
+    with_text: bool = True  # excerpts of transcripts
+    figures: Mapping[str, Figure] = field(default_factory=dict)
+    extra: Sequence[Section] = ()  # after the ranking
+
+
+def leaderboard(board: Board, view: View) -> Iterator[Section]:
+    yield opening(board)
+    for standing in board.standings:
+        first, *rest = standings.sections(board, standing)
+        leads = standing is board.lead
+        yield Section(first.title, [*(_figure(view, "intervals") if leads else ()), *first.blocks])
+        yield from view.extra if leads else ()
+        yield from rest
+        yield Section("Passing every one of k trials", _pass_k(board, standing))
+        if view.detail:
+            yield Section("In detail", [Note("Whole sessions, not adjusted. In brackets: how many it is out of.")])
+            yield from standings.companions(standing)
+        elif leads:
+            yield standings.beside_the_rank(board, standing)
+        if board.request.explain:
+            yield from method.explanation(board, standing)
+    yield Section("Cost against quality", [*_figure(view, "cost"), *_frontier(board)])
+    yield Section(f"Who used which {board.by}", _figure(view, "timeline"))
+    yield advice.failures(board, with_text=view.with_text)
+    yield advice.most_corrected(board, view.show)
+    yield advice.next_step(board)
+    yield method.method(board)
+
+
+def opening(board: Board) -> Section:
+    headline, *support = verdict(board)
+    blocks: list[Block] = [Headline(headline), " ".join(support)]
+    if board.cohort.population == "simulated":
+        blocks.insert(0, Note(SIMULATED))
+    if advised := recommendation(board):
+        blocks.append(advised[1])
+    if board.warnings and board.lead:
+        blocks.append(Bullets(board.warnings))
+    return Section("", blocks)
+
+
+def _figure(view: View, name: str) -> list[Block]:
+    return [view.figures[name]] if name in view.figures else []
+
+
+def _frontier(board: Board) -> list[Block]:
+    ranked = board.lead.ranked if board.lead else []
+    if sum(entry.cost is not None for entry in ranked) < 2:
+        return []
+    names = [f"{entry.name} ({words.dollars(entry.cost)})" for entry in ranked if entry.on_frontier]
+    return [f"By the estimates, nothing is both cheaper and better than {words.listed(names).replace(' and ', ' or ')}."]
+
+
+def _pass_k(board: Board, standing: Standing) -> list[Block]:
+    most = min(max((len(entry.arm.pass_k) for entry in standing.entries), default=0), 5)
+    if most < 2:
+        return []
+    rows = [
+        [entry.name, *(words.percent(effect.estimate) for effect in entry.arm.pass_k[:most])]
+        for entry in standing.entries
+        if len(entry.arm.pass_k) >= most
+    ]
+    return [Table([board.by.capitalize(), *(f"k = {k + 1}" for k in range(most))], rows)]

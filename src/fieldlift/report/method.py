@@ -1,0 +1,143 @@
+"""How a board was made: its method, sample and omissions, and in full its diagnostics."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from fieldlift.board import Board, Standing
+from fieldlift.report import words
+from fieldlift.report.document import Block, Bullets, Note, Section, Table
+from fieldlift.stats import Counts
+
+
+def method(board: Board) -> Section:
+    cohort, lead, (reply_cap, call_cap) = board.cohort, board.lead, board.caps
+    people, projects = ({getattr(card, name) for card in cohort.cards} - {None} for name in ("person", "project"))
+    who = words.count(len(people), "person", "people") if people else "an unknown person"
+    when = " to ".join(dict.fromkeys(map(words.day, board.window))) + " (UTC)" if board.window else "with no times"
+    sessions = words.count(len(cohort.cards), f"{cohort.population} session")
+    items = [f"Sample: {sessions} by {who} in {words.count(max(len(projects), 1), 'project')}, {when}."] if lead else []
+    for standing in board.standings:
+        if standing is lead or standing.ranked:
+            scope = "" if standing is lead else f" ({standing.group.name})"
+            items.append(f"Method{scope}: {standing.group.estimator}. {standing.group.why}")
+    items.append(f"Left out: {'; '.join(left_out(board)) or 'nothing'}.")
+    if lead is None:
+        return Section("Method", [Bullets(items)])
+    weights = {name: weight for name, weight in board.weights.items() if name in lead.group.headline}
+    if len(set(weights.values())) > 1:
+        items.append(f"Weights: {', '.join(f'{name} {weight:g}' for name, weight in weights.items())}.")
+    if board.request.half_life:
+        items.append(f"A session counts half after {board.request.half_life:g} days.")
+    items += [f"Counted as {name}: {', '.join(logged)}." for name, logged in cohort.spellings.items()]
+    if lead.group.corrected:
+        items.append("The labeller's errors are corrected from your review.")
+    elif lead.ranked and {"confirmed", "praise", "on_course"} & set(lead.group.headline):
+        items.append(
+            "Replies are machine-labelled, so effects are probably understated. `fieldlift review` corrects that."
+        )
+    legend = Note(
+        f"Rates count each session's first {reply_cap} replies and {call_cap} commands. Confirmed: replies that "
+        "say it works. Praise: praise minus complaints. On course: replies that neither correct nor stop the "
+        "agent. Bash: commands without an error of the agent's making. Steerable: corrections that landed. "
+        "Cost is a session's mean, at API list prices unless logged; time is its median working time."
+    )
+    return Section("Method", [Bullets(items), legend])
+
+
+def left_out(board: Board) -> list[str]:
+    reasons: Counter[str] = Counter()
+    groups = [standing.group for standing in board.standings]
+    for exclusion in (*board.cohort.left_out, *board.analysis.excluded, *(e for g in groups for e in g.excluded)):
+        reasons[exclusion.reason] += exclusion.sessions
+    return [words.sessions_that(number, reason) for reason, number in reasons.items()]
+
+
+def explanation(board: Board, standing: Standing) -> Iterator[Section]:
+    rows = [
+        [f"{pair.a} − {pair.b}", words.with_margin(pair.net), pair.grade, pair.winner or words.NONE]
+        for pair in standing.group.pairs
+    ]
+    yield Section("Every pair", [Table(["Pair", "Net", "Evidence", "Winner"], rows, words=(0, 2, 3))] if rows else [])
+    yield Section("Against the average model in the same sessions", _counterfactual(board, standing))
+    yield Section("Diagnostics", list(_diagnostics(board, standing)))
+    yield Section("Model facts", _facts(standing))
+
+
+def _counterfactual(board: Board, standing: Standing) -> list[Block]:
+    def cells(counts: Counts | None) -> list[str]:
+        if counts is None:
+            return [words.NONE] * 2
+        margin = (counts.expected.high - counts.expected.low) / 2
+        return [f"{counts.total - counts.observed:,.0f}", f"{counts.total - counts.expected.estimate:,.0f} ±{margin:,.0f}"]
+
+    rows = [
+        [entry.name, *cells(entry.arm.counts.get("on_course")), *cells(entry.arm.counts.get("bash"))]
+        for entry in standing.ranked
+        if entry.arm.counts
+    ]
+    columns = [board.by.capitalize(), "Corrections", "Expected", "Command errors", "Expected"]
+    return [Table(columns, rows)] if rows else []
+
+
+def _diagnostics(board: Board, standing: Standing) -> Iterator[Block]:
+    checks = standing.group.diagnostics
+    if checks:
+        rows = [
+            [
+                entry.name,
+                f"{entry.arm.used:,}",
+                f"{checks.effective_sessions.get(entry.name, 0):,.0f}",
+                words.percent(checks.response_rates.get(entry.name)),
+                words.percent(entry.totals["switched"] / max(entry.totals["sessions"], 1)),
+            ]
+            for entry in standing.ranked
+        ]
+        yield Table([board.by.capitalize(), "Sessions used", "Effective", "With a reply", "Switched"], rows)
+    if checks and checks.balance:
+        rows = [
+            [item.covariate, f"{item.before:.2f}", words.NONE if item.after is None else f"{item.after:.2f}"]
+            for item in checks.balance
+        ]
+        yield Table(["Largest imbalance, in SDs", "As logged", "After weighting"], rows)
+    if items := list(_findings(board, standing)):
+        yield Bullets(items)
+
+
+def _findings(board: Board, standing: Standing) -> Iterator[str]:
+    if checks := standing.group.diagnostics:
+        yield f"Overlap: {checks.overlap:.0%} of the sessions had a counterpart and were used."
+        if checks.sample_ratio_p is not None:
+            yield f"Shares against the logged probabilities: p = {checks.sample_ratio_p:.2g}."
+        if checks.response_p is not None:
+            yield f"Equal response rates: p = {checks.response_p:.2g}."
+    if standing is not board.lead:
+        return
+    if (pair := board.top_pair) and pair.overturned_by is not None:
+        yield (
+            f"Hidden confounding: a trait that moves a session by {words.size(pair.overturned_by)} points, split "
+            f"60:40 between {pair.a} and {pair.b}, would undo the gap between them."
+        )
+    if pair and board.permutation:
+        yield f"Permutation test of {pair.a} against {pair.b}: p = {board.permutation.p_value:.2g}. {board.permutation.how}"
+    if placebo := board.placebo:
+        yield f"Placebo: {placebo.alarms} of {placebo.runs} runs found a gap, where 1 in 20 may. {placebo.how}"
+    else:
+        yield "Placebo: there are too few sessions to run one."
+
+
+def _facts(standing: Standing) -> list[Block]:
+    rows = []
+    for entry in standing.entries:
+        facts = entry.facts
+        sizes = [f"{size:g}B" for size in (facts.parameters, facts.active_parameters) if size]
+        cells = [
+            {True: "open", False: "closed", None: None}[facts.open_weights],
+            facts.predecessor,
+            "/".join(sizes),
+            facts.context and f"{facts.context / 1000:,.0f}k",
+            facts.price and f"${facts.price.input:g}/${facts.price.output:g}",
+        ]
+        if any(cells):
+            rows.append([entry.name, *(str(cell or words.NONE) for cell in cells)])
+    columns = ["Model", "Weights", "Follows", "Size, total/active", "Context", "In/out, a million"]
+    return [Table(columns, rows, words=(0, 2))] if rows else []

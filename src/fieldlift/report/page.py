@@ -1,0 +1,33 @@
+"""The board as one HTML page that loads nothing and runs nothing."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import replace
+
+import jinja2
+
+from fieldlift.board import Board
+from fieldlift.report import charts
+from fieldlift.report.document import inert
+from fieldlift.report.leaderboard import View, leaderboard
+
+
+def page(boards: Sequence[Board], view: View, *, real_names: bool = False) -> str:
+    sections = [
+        section
+        for board in boards
+        for section in leaderboard(board, replace(view, figures=charts.figures(board, real_names=real_names)))
+        if section.blocks
+    ]
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: inert(value) if isinstance(value, str) else value,
+    )
+    # As an image, a chart can do nothing with the names in it but draw them.
+    environment.filters["image"] = lambda svg: "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+    environment.filters["kind"] = lambda block: type(block).__name__
+    return environment.get_template("page.html").render(sections=sections)
