@@ -1,33 +1,29 @@
 """Fit the feedback labeller: `python -m training.train`."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 from scipy.sparse import lil_matrix
 from sklearn.linear_model import LogisticRegression
 
-from fieldlift.signals.feedback import LABELS, Turn
 from fieldlift.signals.feedback.features import BUCKETS, features
 from fieldlift.signals.feedback.local import WEIGHTS
+from training.data import Row, real_rows, targets
 
-DATA = Path(__file__).resolve().parents[2] / "shared/labels/turns.jsonl"
 
-
-def main():
-    rows = [json.loads(line) for line in DATA.read_bytes().splitlines()]
+def fit(rows: list[Row]) -> dict[str, np.ndarray]:
     table = lil_matrix((len(rows), BUCKETS))
     for index, row in enumerate(rows):
-        found = features(Turn(row["text"], row["context"]))
+        found = features(row.turn)
         table[index, list(found)] = list(found.values())
     fits = [
-        LogisticRegression(class_weight="balanced", solver="liblinear").fit(
-            table.tocsr(), [label in row["labels"] for row in rows]
-        )
-        for label in LABELS
+        LogisticRegression(class_weight="balanced", solver="liblinear").fit(table.tocsr(), column)
+        for column in targets(rows).T
     ]
     linear = np.vstack([fit.coef_ for fit in fits]).T.astype(np.float16)
-    np.savez_compressed(WEIGHTS, linear=linear, bias=np.hstack([fit.intercept_ for fit in fits]))
+    return {"linear": linear, "bias": np.hstack([fit.intercept_ for fit in fits])}
+
+
+def main() -> None:
+    np.savez_compressed(WEIGHTS, **fit(real_rows()))
 
 
 if __name__ == "__main__":

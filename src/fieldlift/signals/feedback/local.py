@@ -22,11 +22,14 @@ def _weights() -> dict[str, NDArray[np.float32]]:
 class LocalLabeller:
     name = "local/0"
 
+    def __init__(self, weights: dict[str, NDArray[np.float32]] | None = None) -> None:
+        self._given = weights
+
     def label(self, turns: Sequence[Turn]) -> list[Reading]:
         return [self._read(turn) for turn in turns]
 
     def _read(self, turn: Turn) -> Reading:
-        weights, row = _weights(), features(turn)
+        weights, row = self._given or _weights(), features(turn)
         margins = np.array(list(row.values())) @ weights["linear"][list(row)] + weights["bias"]
         labels = tuple(label for label, margin in zip(LABELS, margins, strict=True) if margin > 0)
         return Reading(labels, float(np.exp(-np.abs(margins).min())))
