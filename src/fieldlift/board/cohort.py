@@ -63,10 +63,10 @@ def _tests(cards: Sequence[Scorecard], filters: Filters, config: Config) -> Iter
         yield lambda card: card.started, "had no time, so the dates could not place them"
         yield lambda card: since <= (card.started or 0) < until, "started outside the dates asked for"
     if filters.people:
-        people = _matching("person", [config.aliases.people.get(n, n) for n in filters.people], cards)
+        people = _matching("person", [config.aliases.people.get(n, n) for n in filters.people], cards, filters.exact)
         yield lambda card: card.person in people, "were other people's"
     if filters.projects:
-        projects = _matching("project", [config.aliases.projects.get(n, n) for n in filters.projects], cards)
+        projects = _matching("project", [config.aliases.projects.get(n, n) for n in filters.projects], cards, filters.exact)
         yield lambda card: card.project in projects, "were in other projects"
     if filters.harnesses:
         harnesses = _matching("harness", filters.harnesses, cards)
@@ -81,7 +81,7 @@ def _tests(cards: Sequence[Scorecard], filters: Filters, config: Config) -> Iter
         yield lambda card: is_open.get(card.model or ""), "used models not known to have open weights"
 
 
-def _matching(field: str, wanted: Sequence[str], cards: Sequence[Scorecard]) -> set[str]:
+def _matching(field: str, wanted: Sequence[str], cards: Sequence[Scorecard], exact: bool = False) -> set[str]:
     """The values that were asked for, exactly or else loosely. A project also goes by its last part."""
     values: dict[str, set[str]] = {}
     for value, folder in {(getattr(card, field), card.folder if field == "project" else None) for card in cards}:
@@ -98,6 +98,8 @@ def _matching(field: str, wanted: Sequence[str], cards: Sequence[Scorecard]) -> 
         if not loosely and cards:
             known = ", ".join(sorted(values)[:12]) + (", ..." if len(values) > 12 else "")
             raise InputError(f"No session has the {field} '{name}'. The store has: {known or 'none'}.")
+        if exact and name not in values and len(loosely) > 1:
+            raise InputError(f"The {field} '{name}' could be {' or '.join(sorted(loosely))}. Name it in full.")
         found |= {name} if name in values else loosely
     return found
 

@@ -17,6 +17,7 @@ class Filters:
     categories: tuple[str, ...] = ()
     population: Population | None = None
     open_weights: bool = False
+    exact: bool = False  # a name that fits several people or projects is an error
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ class Log:
     def records(self, shape: type[T]) -> Iterator[T]:
         """Each JSON record, with only the fields that `shape` names decoded."""
         decoder = msgspec.json.Decoder(shape, strict=False)
-        for line in self._lines():
+        for line in self.lines():
             try:
                 record = decoder.decode(line)
             except (ValueError, RecursionError):
@@ -88,7 +88,7 @@ class Log:
             while text[position : position + 1].isspace():
                 position += 1
 
-    def _lines(self) -> Iterator[bytes]:
+    def lines(self) -> Iterator[bytes]:
         self.line = 0
         with ExitStack() as stack:
             try:

@@ -165,7 +165,7 @@ def _timeline(board: Board, real_names: bool) -> Figure | None:
         .encode(
             x=alt.X("time:T", title=None, scale=alt.Scale(type="utc", padding=16), axis=alt.Axis(tickCount=7)),
             y=alt.Y("person:N", sort=order, title=None, axis=alt.Axis(grid=True, tickBand="extent")),
-            yOffset=alt.YOffset("arm:N", scale=alt.Scale(domain=domain, paddingOuter=1.5)),
+            yOffset=alt.YOffset("arm:N", scale=alt.Scale(domain=domain, paddingOuter=1)),
             color=alt.Color("arm:N", scale=alt.Scale(domain=domain, range=_COLOURS)),
             shape=alt.Shape("arm:N", scale=alt.Scale(domain=domain, range=_SHAPES)),
             size=alt.Size("sessions:Q", scale=alt.Scale(range=[45, 120], zero=False), legend=None),

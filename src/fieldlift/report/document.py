@@ -1,16 +1,16 @@
 """A page as plain strings in a few kinds of block. The terminal and the HTML page each draw it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 # Control characters, and those that reverse the direction of text.
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def inert(text: str) -> str:
+def inert(text: str, replacement: str | Callable[[re.Match[str]], str] = "\ufffd") -> str:
     """Text from a log, unable to move the cursor, set a colour or pose as other text."""
-    return _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n"))
+    return _UNSAFE.sub(replacement, text.replace("\r\n", "\n"))
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ def _frontier(board: Board) -> list[Block]:
     if sum(entry.cost is not None for entry in ranked) < 2:
         return []
     names = [f"{entry.name} ({words.dollars(entry.cost)})" for entry in ranked if entry.on_frontier]
-    return [f"By the estimates, nothing is both cheaper and better than {words.listed(names).replace(' and ', ' or ')}."]
+    return [f"On the frontier, where nothing is both cheaper and estimated better: {words.listed(names)}."]
 
 
 def _pass_k(board: Board, standing: Standing) -> list[Block]:

@@ -39,7 +39,8 @@ def method(board: Board) -> Section:
         f"Rates count each session's first {reply_cap} replies and {call_cap} commands. Confirmed: replies that "
         "say it works. Praise: praise minus complaints. On course: replies that neither correct nor stop the "
         "agent. Bash: commands without an error of the agent's making. Steerable: corrections that landed. "
-        "Cost is a session's mean, at API list prices unless logged; time is its median working time."
+        "Cost is a session's mean, at API list prices unless logged; time is its median working time. "
+        "A session is informative if it has a reply (or a command, where none has replies)."
     )
     return Section("Method", [Bullets(items), legend])
 

@@ -1,5 +1,6 @@
 """A board's tables: ranks, signals, raw rates and companions."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -8,6 +9,7 @@ from fieldlift.board.companions import COMPANIONS, Companion, rates
 from fieldlift.report import words
 from fieldlift.report.document import Block, Bullets, Note, Section, Table
 
+_SHORT_OF = re.compile(r"has (\d+) of (the .*)")
 _ACROSS = 4  # models side by side in the companions' tables
 
 _GRADES = {
@@ -84,11 +86,17 @@ def raw_rates(board: Board, entries: Sequence[Entry]) -> list[Block]:
 
 
 def what_is_missing(entries: Sequence[Entry]) -> list[Block]:
-    lacking: dict[str, list[str]] = defaultdict(list)
+    """Those that lack the same thing share a line, each with its own count."""
+    lacking: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for entry in entries:
-        if entry.arm.missing:
-            lacking[entry.arm.missing].append(entry.name)
-    items = [f"{words.listed(names)}{' each' if names[1:] else ''} {lack}." for lack, names in lacking.items()]
+        if short := _SHORT_OF.fullmatch(entry.arm.missing or ""):
+            lacking[short[2]].append((entry.name, short[1]))
+        elif entry.arm.missing:
+            lacking[entry.arm.missing].append((entry.name, ""))
+    items = []
+    for lack, having in lacking.items():
+        names = words.listed([f"{name} ({count})" if count else name for name, count in having], most=20)
+        items.append(f"Short of {lack}: {names}." if having[0][1] else f"{names}{' each' * (len(having) > 1)} {lack}.")
     return [Bullets(items)] if items else []
 
 
@@ -110,7 +118,7 @@ def sections(board: Board, standing: Standing) -> Iterator[Section]:
 def beside_the_rank(board: Board, standing: Standing) -> Section:
     """The few companions that every board shows."""
     titles = {
-        "replies_per_session": "Replies a session",
+        "replies_per_session": "Mean replies",
         "no_reply": "No reply",
         "clean_start": "Clean start",
         "recovery": "Recovery",
