@@ -1,4 +1,4 @@
-"""Masks keys, tokens and passwords. Every pattern is anchored on a literal and runs in linear time."""
+"""Masks credentials, and in text that leaves the store personal details too. Every pattern is linear."""
 
 import re
 from typing import Any
@@ -55,6 +55,22 @@ _BY_PLACE = [
 
 _KEY_MARKER = re.compile(r"(-----(?:BEGIN|END) [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----)")
 _KEY_BODY = re.compile(r"(?<!\\)[A-Za-z\d+/=]{16,}")
+
+_PERSONAL = [
+    (re.compile(r"(?<![\w.+-])[\w.+-]{1,64}+@[\w-]{1,63}+(?:\.[a-z][\w-]{0,62}+){1,5}", re.I), "[email]"),
+    (re.compile(r"(/home/|/Users/|[A-Za-z]:\\{1,2}Users\\{1,2})[^\s/\\\"'`:]{1,64}+"), r"\1[user]"),
+    (re.compile(r"(?<![\w.])(?!127\.|0\.)\d{1,3}(?:\.\d{1,3}){3}(?!\.?\w)"), "[address]"),
+    (re.compile(r"(?<![\w+])(?:\+\d(?:[ .()-]{0,2}\d){7,13}|\(?\d{3}\)?[ .-]\d{3}[.-]\d{4})\b"), "[phone]"),
+    (re.compile(r"\b[3-6]\d{3}(?:[ -]?\d{4}){3}\b"), "[card]"),
+]
+
+
+def redacted(text: str) -> str:
+    """For text that leaves the store: without e-mail and IP addresses, user folders, phone and card numbers."""
+    text = mask(text)
+    for pattern, placeholder in _PERSONAL:
+        text = pattern.sub(placeholder, text)
+    return text
 
 
 def mask(text: str) -> str:

@@ -41,9 +41,15 @@ def _analyse(
     if len(samples) == 1:
         baseline = [cohort.model_name(name) for name in config.board.baseline] if by == "model" else []
         present = [name for name in baseline if name in set(sample.arm)]
-        return {by: stats.analyse(sample, request.estimator, baseline=present or None, half_life=request.half_life)}
+        return {
+            by: stats.analyse(
+                sample, request.estimator, baseline=present or None, half_life=request.half_life
+            )
+        }
     if request.estimator != "auto":
-        raise InputError("Several components are estimated with `auto` only. Leave out --estimator, or name one.")
+        raise InputError(
+            "Several components are estimated with `auto` only. Leave out --estimator, or name one."
+        )
     # A component that was chosen, not drawn, is no covariate of the others: it may be a reaction to them.
     bare = replace(sample, categorical={k: v for k, v in sample.categorical.items() if k not in samples})
     components = {name: stats.Component(each.arm, each.assignment) for name, each in samples.items()}
@@ -91,7 +97,9 @@ def _checked(board: Board, inseparable: bool) -> Board:
     board = replace(board, warnings=tuple(warnings))
     if not request.explain:
         return board
-    shuffled = stats.permutation_test(board.sample, pair.a, pair.b) if pair and request.estimator == "auto" else None
+    shuffled = (
+        stats.permutation_test(board.sample, pair.a, pair.b) if pair and request.estimator == "auto" else None
+    )
     return replace(board, placebo=stats.placebo(board.sample), permutation=shuffled)
 
 
@@ -100,7 +108,12 @@ def redirects(card: Scorecard) -> int:
 
 
 def _standing(
-    group: stats.Group, by: str, cards: Sequence[Scorecard], sample: stats.Sample, config: Config, inseparable: bool
+    group: stats.Group,
+    by: str,
+    cards: Sequence[Scorecard],
+    sample: stats.Sample,
+    config: Config,
+    inseparable: bool,
 ) -> Standing:
     """Cost and companions come from the same pool as the estimate: one experiment's sessions, or the rest."""
     by_arm: dict[str | None, list[Scorecard]] = defaultdict(list)

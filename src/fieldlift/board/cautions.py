@@ -32,7 +32,9 @@ def disagreements(
     if not any(card.reply_marks for card in cards):
         return
     companions = [
-        stats.Signal("clean", [card.counts.get("clean_start", 0) for card in cards], unit="session", weight=0),
+        stats.Signal(
+            "clean", [card.counts.get("clean_start", 0) for card in cards], unit="session", weight=0
+        ),
         stats.Signal("replies", [min(len(card.reply_marks), 2 * cap) for card in cards], weight=0),
     ]
     both = replace(sample, signals=[*sample.signals, *companions])

@@ -47,10 +47,18 @@ def select(scorecards: Iterable[Scorecard], filters: Filters, config: Config) ->
 def one_population(cohort: Cohort) -> Cohort:
     """People's replies and a benchmark's rewards are not on one scale, so a board ranks one population."""
     sizes = Counter(card.population for card in cohort.cards)
-    chosen = "interactive" if "interactive" in sizes else max(sorted(sizes), key=sizes.__getitem__, default=None)
-    others = [Exclusion(size, f"were {name}, not {chosen}") for name, size in sorted(sizes.items()) if name != chosen]
+    chosen = (
+        "interactive" if "interactive" in sizes else max(sorted(sizes), key=sizes.__getitem__, default=None)
+    )
+    others = [
+        Exclusion(size, f"were {name}, not {chosen}")
+        for name, size in sorted(sizes.items())
+        if name != chosen
+    ]
     cards = [card for card in cohort.cards if card.population == chosen]
-    return replace(cohort, cards=cards, left_out=cohort.left_out + others, population=chosen or cohort.population)
+    return replace(
+        cohort, cards=cards, left_out=cohort.left_out + others, population=chosen or cohort.population
+    )
 
 
 def _tests(cards: Sequence[Scorecard], filters: Filters, config: Config) -> Iterable[tuple[Test, str]]:
@@ -63,10 +71,14 @@ def _tests(cards: Sequence[Scorecard], filters: Filters, config: Config) -> Iter
         yield lambda card: card.started, "had no time, so the dates could not place them"
         yield lambda card: since <= (card.started or 0) < until, "started outside the dates asked for"
     if filters.people:
-        people = _matching("person", [config.aliases.people.get(n, n) for n in filters.people], cards, filters.exact)
+        people = _matching(
+            "person", [config.aliases.people.get(n, n) for n in filters.people], cards, filters.exact
+        )
         yield lambda card: card.person in people, "were other people's"
     if filters.projects:
-        projects = _matching("project", [config.aliases.projects.get(n, n) for n in filters.projects], cards, filters.exact)
+        projects = _matching(
+            "project", [config.aliases.projects.get(n, n) for n in filters.projects], cards, filters.exact
+        )
         yield lambda card: card.project in projects, "were in other projects"
     if filters.harnesses:
         harnesses = _matching("harness", filters.harnesses, cards)
@@ -84,7 +96,9 @@ def _tests(cards: Sequence[Scorecard], filters: Filters, config: Config) -> Iter
 def _matching(field: str, wanted: Sequence[str], cards: Sequence[Scorecard], exact: bool = False) -> set[str]:
     """The values that were asked for, exactly or else loosely. A project also goes by its last part."""
     values: dict[str, set[str]] = {}
-    for value, folder in {(getattr(card, field), card.folder if field == "project" else None) for card in cards}:
+    for value, folder in {
+        (getattr(card, field), card.folder if field == "project" else None) for card in cards
+    }:
         if value:
             values.setdefault(value, set()).update(_loose(name) for name in (value, folder) if name)
     found = set()
@@ -99,7 +113,9 @@ def _matching(field: str, wanted: Sequence[str], cards: Sequence[Scorecard], exa
             known = ", ".join(sorted(values)[:12]) + (", ..." if len(values) > 12 else "")
             raise InputError(f"No session has the {field} '{name}'. The store has: {known or 'none'}.")
         if exact and name not in values and len(loosely) > 1:
-            raise InputError(f"The {field} '{name}' could be {' or '.join(sorted(loosely))}. Name it in full.")
+            raise InputError(
+                f"The {field} '{name}' could be {' or '.join(sorted(loosely))}. Name it in full."
+            )
         found |= {name} if name in values else loosely
     return found
 

@@ -24,7 +24,9 @@ COMPANIONS = {
         Companion("no_reply", "Sessions with no reply", "silent", "sessions"),
         Companion("clean_start", "First three exchanges clean", "clean_start", "attended"),
         Companion("praise_to_complaint", "Praise for each complaint", "praise", "complaints", "number"),
-        Companion("better_minus_worse", "Got better, minus got worse", "better_minus_worse", "trended", "points"),
+        Companion(
+            "better_minus_worse", "Got better, minus got worse", "better_minus_worse", "trended", "points"
+        ),
         Companion("switch_rate", "Switched model midway", "switched", "sessions"),
     ],
     "Tasks": [
@@ -39,7 +41,9 @@ COMPANIONS = {
         Companion("corrections_landed", "Landed at once", "corrections_landed", "corrections_known"),
         Companion("corrections_repeated", "Needed repeating", "corrections_repeated", "corrections_known"),
         Companion("corrections_gave_up", "Ended in giving up", "corrections_gave_up", "corrections_known"),
-        Companion("turns_to_land", "Turns until it landed", "turns_to_settle", "corrections_settled", "number"),
+        Companion(
+            "turns_to_land", "Turns until it landed", "turns_to_settle", "corrections_settled", "number"
+        ),
         Companion("rollbacks", "Rollbacks a session", "rollbacks", "attended", "number"),
     ],
     "Commands and tools": [

@@ -15,9 +15,17 @@ from fieldlift.signals import prices
 
 def facts_of(model: str, own: Mapping[str, ModelFacts]) -> ModelFacts:
     key = plain_key(model)
-    sources = [prices.listing(model), _bundled().get(key), *(own[name] for name in own if plain_key(name) == key)]
+    sources = [
+        prices.listing(model),
+        _bundled().get(key),
+        *(own[name] for name in own if plain_key(name) == key),
+    ]
     known = {
-        name: value for source in sources if source for name, value in asdict(source).items() if value is not None
+        name: value
+        for source in sources
+        if source
+        for name, value in asdict(source).items()
+        if value is not None
     }
     return ModelFacts(**known)
 

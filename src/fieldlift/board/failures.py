@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from fieldlift.board.companions import totals
 from fieldlift.ingest import Labelled, Scorer
 from fieldlift.session import Notice, Scorecard, ToolResult
 from fieldlift.signals import shell
@@ -26,6 +27,24 @@ class Failure:
     count: int
     sessions: int
     examples: tuple[Example, ...]
+
+
+@dataclass(frozen=True)
+class Record:
+    model: str
+    totals: Counter[str]
+    failures: list[Failure]
+
+
+def by_model(scorer: Scorer, cards: Sequence[Scorecard], most: int, examples: int) -> list[Record]:
+    """The models with the most tool calls come first."""
+    own: dict[str, list[Scorecard]] = defaultdict(list)
+    for card in cards:
+        own[card.model or "unknown"].append(card)
+    found = [
+        Record(model, totals(part), commonest(scorer, part, most, examples)) for model, part in own.items()
+    ]
+    return sorted(found, key=lambda record: (-record.totals["tool_calls"], record.model))
 
 
 def commonest(scorer: Scorer, cards: Sequence[Scorecard], most: int, examples: int) -> list[Failure]:

@@ -33,9 +33,7 @@ def weights(settings: BoardSettings, preset: Preset | None) -> dict[str, float]:
     return chosen
 
 
-def signals(
-    cards: Sequence[Scorecard], settings: BoardSettings, weight: dict[str, float]
-) -> list[Signal]:
+def signals(cards: Sequence[Scorecard], settings: BoardSettings, weight: dict[str, float]) -> list[Signal]:
     replies = _Capped([card.reply_marks for card in cards], settings.reply_cap)
     calls = _Capped([card.call_marks for card in cards], settings.call_cap)
     judged = calls.total - calls.sum(calls.marks == VERDICTS.index("environment"))
@@ -69,7 +67,10 @@ def review_sizes(cards: Sequence[Scorecard], cap: int) -> dict[str | None, tuple
     for card in cards:
         reviewed, replies = sizes.get(card.model, (0, 0))
         drawn = sum(position < cap for position, _ in card.sampled)
-        sizes[card.model] = reviewed + drawn, replies + min(len(card.reply_marks), cap)
+        sizes[card.model] = (
+            reviewed + drawn,
+            replies + sum(bool(mark & Mark.TYPED.value) for mark in card.reply_marks[:cap]),
+        )
     return sizes
 
 
@@ -101,7 +102,8 @@ def _reviews(cards: Sequence[Scorecard], cap: int) -> dict[str, Review]:
                 chances.append(chance)
                 differences.append(difference)
     return {
-        name: Review(rows, column, chances) for name, column in zip(SIGNALS, np.transpose(differences), strict=False)
+        name: Review(rows, column, chances)
+        for name, column in zip(SIGNALS, np.transpose(differences), strict=False)
     }
 
 

@@ -29,6 +29,8 @@ def sessions_a_day(cards: Sequence[Scorecard]) -> float | None:
     return sum(start > last - span for start in starts) / (span / _DAY)
 
 
-def needs(sample: stats.Sample, pace: float | None, gaps: Sequence[float] = GAPS, power: float = 0.8) -> list[Need]:
+def needs(
+    sample: stats.Sample, pace: float | None, gaps: Sequence[float] = GAPS, power: float = 0.8
+) -> list[Need]:
     sizes = [stats.sessions_needed(sample, gap, power=power) for gap in gaps]
     return [Need(gap, size, size / pace if pace else None) for gap, size in zip(gaps, sizes, strict=True)]

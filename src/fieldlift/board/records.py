@@ -84,7 +84,11 @@ class Board:
         if not (self.lead and self.lead.ranked):
             return None
         best = self.lead.ranked[0].name
-        return best if all(pair.winner == best for pair in self.lead.group.pairs if best in (pair.a, pair.b)) else None
+        return (
+            best
+            if all(pair.winner == best for pair in self.lead.group.pairs if best in (pair.a, pair.b))
+            else None
+        )
 
     @property
     def top_pair(self) -> stats.Pair | None:
@@ -96,7 +100,9 @@ class Board:
         """Each model's raw rate, with an interval that allows for chance and for nothing else."""
         column = next(each for each in self.sample.signals if each.name == signal)
         sums = {name: [0, 0] for name in self.entries}
-        for name, good, size in zip(self.sample.arm, column.numerator, np.asarray(column.denominator), strict=True):
+        for name, good, size in zip(
+            self.sample.arm, column.numerator, np.asarray(column.denominator), strict=True
+        ):
             sums[str(name)][0] += int(good or 0)
             sums[str(name)][1] += int(size)
         return {name: proportion(good, size) for name, (good, size) in sums.items() if size}

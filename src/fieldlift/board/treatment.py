@@ -47,7 +47,9 @@ def harness_is_separable(cards: Sequence[Scorecard]) -> bool:
 def sample(cohort: Cohort, by: str, signals: Sequence[stats.Signal]) -> stats.Sample:
     """Only what was known before the model acted is a covariate."""
     cards = cohort.cards
-    numeric: dict[str, list[float | None]] = {"first-prompt length": [math.log1p(c.opener_length) for c in cards]}
+    numeric: dict[str, list[float | None]] = {
+        "first-prompt length": [math.log1p(c.opener_length) for c in cards]
+    }
     categorical: dict[str, list[str | None]] = {
         "opener": [card.opener for card in cards],
         "category": [card.category for card in cards],
@@ -89,7 +91,11 @@ def assignments(cohort: Cohort, by: str) -> list[stats.Assignment | None]:
         for logged, chance in arms:
             chances[arm(logged)] += chance
         varies = len(chances) > 1 or len(arms) == 1
-        return stats.Assignment(experiment, dict(chances), unit) if varies and levels & chances.keys() else None
+        return (
+            stats.Assignment(experiment, dict(chances), unit) if varies and levels & chances.keys() else None
+        )
 
     draws = (card.assignment for card in cohort.cards)
-    return [draw and marginal(draw.experiment, draw.unit, tuple(draw.probabilities.items())) for draw in draws]
+    return [
+        draw and marginal(draw.experiment, draw.unit, tuple(draw.probabilities.items())) for draw in draws
+    ]

@@ -12,7 +12,9 @@ from typer import Argument, Option
 
 Store = Annotated[
     str | None,
-    Option("--store", metavar="PATH", help="The store to use, instead of FIELDLIFT_STORE or the default one."),
+    Option(
+        "--store", metavar="PATH", help="The store to use, instead of FIELDLIFT_STORE or the default one."
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON document, with rates and effects as fractions.")]
 Html = Annotated[
@@ -25,6 +27,9 @@ KeepText = Annotated[
 Paths = Annotated[
     list[Path] | None,
     Argument(metavar="[PATH]...", readable=False, help="Use just these logs, instead of the whole store."),
+]
+TableFile = Annotated[
+    Path, Argument(metavar="TABLE", readable=False, help="CSV, TSV, JSON Lines, Parquet or xlsx.")
 ]
 
 
@@ -44,7 +49,12 @@ Estimator = Annotated[
 ]
 HalfLife = Annotated[
     float | None,
-    Option("--half-life", metavar="DAYS", help="The age at which a session counts half.", rich_help_panel="Method"),
+    Option(
+        "--half-life",
+        metavar="DAYS",
+        help="The age at which a session counts half.",
+        rich_help_panel="Method",
+    ),
 ]
 
 
@@ -57,7 +67,9 @@ def listed(given: list[str] | None) -> tuple[str, ...]:
 def ungrouped(command: Callable[..., None]) -> Callable[..., None]:
     """Lets a command take a group of options as one dataclass, whose fields Typer then sees as its own."""
     own = inspect.signature(command).parameters
-    groups = {name: each.annotation for name, each in own.items() if dataclasses.is_dataclass(each.annotation)}
+    groups = {
+        name: each.annotation for name, each in own.items() if dataclasses.is_dataclass(each.annotation)
+    }
     flat = [each for name, each in own.items() if name not in groups]
     flat += [field for group in groups.values() for field in inspect.signature(group).parameters.values()]
 

@@ -30,6 +30,11 @@ class Preset(StrEnum):
     customer = "customer"
 
 
+PresetOption = Annotated[
+    Preset | None, Option("--preset", help="Weights for a kind of work.", rich_help_panel="Method")
+]
+
+
 def _filter(*names: str, metavar: str | None = None, help: str) -> Any:
     return Option(*names, metavar=metavar, help=help, rich_help_panel="Filters")
 
@@ -48,9 +53,12 @@ class Selection:
         list[str] | None, _filter("--harness", metavar="NAME", help="Only this agent program, such as codex.")
     ] = None
     category: Annotated[
-        list[str] | None, _filter("--category", metavar="NAME", help="coding, work, chat, or one of your own.")
+        list[str] | None,
+        _filter("--category", metavar="NAME", help="coding, work, chat, or one of your own."),
     ] = None
-    population: Annotated[Population | None, _filter("--population", help="Only this kind of session.")] = None
+    population: Annotated[Population | None, _filter("--population", help="Only this kind of session.")] = (
+        None
+    )
     open_weights: Annotated[bool, _filter("--open-weights", help="Only models with open weights.")] = False
 
     @property
@@ -79,9 +87,7 @@ class Method:
         ),
     ] = None
     estimator: options.Estimator = options.EstimatorName.auto
-    preset: Annotated[
-        Preset | None, Option("--preset", help="Weights for a kind of work.", rich_help_panel="Method")
-    ] = None
+    preset: PresetOption = None
     half_life: options.HalfLife = None
 
     def request(self, selection: Selection) -> Request:
@@ -104,5 +110,7 @@ def moment(text: str | None, option: str, *, end_of_day: bool = False) -> float 
         parsed = datetime.fromisoformat(text.strip())
         seconds = parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
     except ValueError:
-        raise InputError(f"{option} is '{text}'. Give a day such as 2026-03-01, or an age such as 30d.") from None
+        raise InputError(
+            f"{option} is '{text}'. Give a day such as 2026-03-01, or an age such as 30d."
+        ) from None
     return seconds + _DAY * (end_of_day and len(text.strip()) <= len("2026-03-01"))

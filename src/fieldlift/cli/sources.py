@@ -52,7 +52,9 @@ def source(option: str | None, paths: Sequence[Path] | None = None) -> Iterator[
     is_temporary = bool(paths) and not named_store(option, load_config())
     with ExitStack() as stack:
         if is_temporary:
-            option = str(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fieldlift-")), "store.db"))
+            option = str(
+                Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fieldlift-")), "store.db")
+            )
         whole = stack.enter_context(opened(option))
         if not paths:
             with output.progress() as progress:

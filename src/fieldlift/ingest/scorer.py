@@ -63,18 +63,18 @@ class Scorer:
     def score(self, item: Labelled) -> Scorecard:
         return signals.score(item.session, item.machine, item.people, self._prices)
 
-    def labelled(self, refs: Iterable[int]) -> Iterator[Labelled]:
+    def labelled(self, refs: Iterable[int], *, judged: bool = True) -> Iterator[Labelled]:
         """These sessions with their labels, a few in memory at a time."""
-        judge, wanted = self.store.setting(JUDGE) or None, list(refs)
+        judge, wanted = (self.store.setting(JUDGE) or None) if judged else None, list(refs)
         for start in range(0, len(wanted), _BATCH):
             with self.store.reading() as db:
                 families = store.load(db, wanted[start : start + _BATCH])
                 keys = [event.key for family in families for event in family.session.events]
-                judged, people = (store.opinions.read(db, keys, labeller) for labeller in (judge, PERSON))
+                answers, people = (store.opinions.read(db, keys, labeller) for labeller in (judge, PERSON))
             for family in families:
                 own = [event.key for event in family.session.events]
                 machine = self.labelling.label(family.session)
-                machine = signals.overruled(machine, {key: judged[key] for key in own if key in judged})
+                machine = signals.overruled(machine, {key: answers[key] for key in own if key in answers})
                 yield Labelled(family, machine, {key: people[key] for key in own if key in people})
 
     def one(self, prefix: str) -> Labelled:

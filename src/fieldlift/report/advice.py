@@ -20,17 +20,19 @@ _KINDS = {
 }
 
 
-def failure_name(failure: Failure) -> str:
-    return ": ".join(filter(None, [_KINDS[failure.kind], failure.cause and failure.cause.replace("_", " ")]))
+def failure_line(failure: Failure) -> str:
+    name = ": ".join(filter(None, [_KINDS[failure.kind], failure.cause and failure.cause.replace("_", " ")]))
+    return f"{name} ({words.count(failure.count, 'time')} in {words.count(failure.sessions, 'session')})"
 
 
-def failures(board: Board, *, with_text: bool) -> Section:
+def failures(board: Board, text: Callable[[str], str] | None) -> Section:
+    """`text` prepares an excerpt. Without it there are none."""
     items = []
     for failure in board.failures:
-        line = f"{failure_name(failure)} ({words.count(failure.count, 'time')} in {words.count(failure.sessions, 'session')})"
-        for example in failure.examples if with_text else ():
-            line += f"\n{words.excerpt(example.evidence or example.call, 76)}"
-        items.append(line)
+        excerpts = [text(example.evidence or example.call) for example in failure.examples] if text else []
+        items.append(
+            "\n".join([failure_line(failure), *(words.excerpt(each, 76) for each in excerpts if each)])
+        )
     return Section("Commonest failures", [Bullets(items)] if items else [])
 
 
@@ -64,9 +66,17 @@ def next_step(board: Board) -> Section:
     if pair:
         rivals = f"{pair.a} or {pair.b}"
     else:
-        rivals = f"{next(iter(board.entries))} or another {noun}" if len(board.entries) == 1 else f"one of two {noun}s"
+        rivals = (
+            f"{next(iter(board.entries))} or another {noun}"
+            if len(board.entries) == 1
+            else f"one of two {noun}s"
+        )
     running = board.lead.group.kind == "experiment"
-    action = "keep the experiment running" if running else f"run an experiment: let a coin choose {rivals} for each session"
+    action = (
+        "keep the experiment running"
+        if running
+        else f"run an experiment: let a coin choose {rivals} for each session"
+    )
     return Section(
         "What to do next",
         [

@@ -43,10 +43,15 @@ class Comparison:
 
     def sections(self) -> Iterator[Section]:
         pair, a, b = self.pair, self.a, self.b
-        blocks: list[Block] = [Headline(f"{pair.winner} wins." if pair.winner else "No clear winner."), pair_sentence(pair)]
+        blocks: list[Block] = [
+            Headline(f"{pair.winner} wins." if pair.winner else "No clear winner."),
+            pair_sentence(pair),
+        ]
         if self.generation:
             old, new, gain = self.generation
-            start, end = (words.points(entry.arm.net.estimate if entry.arm.net else 0) for entry in (old, new))
+            start, end = (
+                words.points(entry.arm.net.estimate if entry.arm.net else 0) for entry in (old, new)
+            )
             step = words.points(gain.net.estimate if gain.net else None).removeprefix("+")
             blocks.append(
                 f"From {old.name} to {new.name}: {start} to {end} = {step} points ({words.interval(gain.net)})."
@@ -68,10 +73,14 @@ class Comparison:
             ["Cost", words.dollars(a.cost), words.dollars(b.cost), ""],
             ["Time", words.duration(a.seconds), words.duration(b.seconds), ""],
         ]
-        note = f"Rates are raw; differences are adjusted, in points ± 95%. Evidence: {pair.grade}. {pair.reason}"
+        note = (
+            f"Rates are raw; differences are adjusted, in points ± 95%. Evidence: {pair.grade}. {pair.reason}"
+        )
         yield Section("", [Table(["", a.label, b.label, "Difference"], rows), Note(note)])
         if not (pair.winner and pair.grade == "randomised"):
-            yield Section("What an experiment would need", advice.needs_table(self.board.needs, self.board.pace))
+            yield Section(
+                "What an experiment would need", advice.needs_table(self.board.needs, self.board.pace)
+            )
         yield method.method(self.board)
 
 
@@ -83,4 +92,6 @@ def _resolve(board: Board, given: str) -> str:
     for candidate in (given, spelled, *(close if len(close) == 1 else ())):
         if candidate in names:
             return candidate
-    raise InputError(f"No session on this board used '{given}'. Choose from: {', '.join(sorted(names)) or 'none'}.")
+    raise InputError(
+        f"No session on this board used '{given}'. Choose from: {', '.join(sorted(names)) or 'none'}."
+    )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from itertools import combinations
 from typing import Any
 
 from msgspec import to_builtins
@@ -77,17 +76,6 @@ def pair(found: stats.Pair) -> Json:
     }
 
 
-def every_pair(analysis: stats.Analysis) -> list[Json]:
-    """Each pair once: from the first board that compares it, else with what it lacks."""
-    pairs: dict[frozenset[str], stats.Pair] = {}
-    for group in analysis.groups:
-        for found in group.pairs:
-            pairs.setdefault(frozenset((found.a, found.b)), found)
-    names = dict.fromkeys(arm.name for group in analysis.groups for arm in group.arms)
-    rest = [analysis.pair(a, b) for a, b in combinations(names, 2) if frozenset((a, b)) not in pairs]
-    return [pair(found) for found in (*pairs.values(), *rest)]
-
-
 def boards(built: Sequence[Board]) -> Json:
     """The first component's board. With several components, each one's is under `components`."""
     several = {"components": {each.by: board(each) for each in built}} if len(built) > 1 else {}
@@ -108,7 +96,7 @@ def board(built: Board) -> Json:
         "estimator": lead.group.estimator if lead else "descriptive",
         "warnings": list(built.warnings),
         "models": [_model(standing, entry) for standing, entry in built.entries.values()],
-        "pairs": every_pair(built.analysis),
+        "pairs": [pair(found) for found in built.analysis.every_pair()],
         "groups": [_group(standing) for standing in built.standings],
         "left_out": to_builtins([*excluded, *(e for s in built.standings for e in s.group.excluded)]),
         "smallest_gap": built.smallest_gap,

@@ -1,6 +1,6 @@
 """A whole board, as sections."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fieldlift.board import Board, Standing
@@ -18,7 +18,7 @@ class View:
 
     show: ShowCommand
     detail: bool = False
-    with_text: bool = True  # excerpts of transcripts
+    text: Callable[[str], str] | None = str  # prepares excerpts of transcripts; None leaves them out
     figures: Mapping[str, Figure] = field(default_factory=dict)
     extra: Sequence[Section] = ()  # after the ranking
 
@@ -33,15 +33,19 @@ def leaderboard(board: Board, view: View) -> Iterator[Section]:
         yield from rest
         yield Section("Passing every one of k trials", _pass_k(board, standing))
         if view.detail:
-            yield Section("In detail", [Note("Whole sessions, not adjusted. In brackets: how many it is out of.")])
+            yield Section(
+                "In detail", [Note("Whole sessions, not adjusted. In brackets: how many it is out of.")]
+            )
             yield from standings.companions(standing)
         elif leads:
             yield standings.beside_the_rank(board, standing)
         if board.request.explain:
             yield from method.explanation(board, standing)
-    yield Section("Cost against quality", [*_figure(view, "cost"), *_frontier(board)])
+    yield Section(
+        "Cost against quality" if board.top_pair else "Cost", [*_figure(view, "cost"), *_frontier(board)]
+    )
     yield Section(f"Who used which {board.by}", _figure(view, "timeline"))
-    yield advice.failures(board, with_text=view.with_text)
+    yield advice.failures(board, view.text)
     yield advice.most_corrected(board, view.show)
     yield advice.next_step(board)
     yield method.method(board)

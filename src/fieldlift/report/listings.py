@@ -15,12 +15,16 @@ def sessions(cards: Sequence[Scorecard], limit: int) -> Section:
             words.short_id(card.id),
             words.day(card.started),
             card.model or words.NONE,
-            f"{len(card.reply_marks):,}" if card.population not in ("headless", "benchmark") else card.population,
+            f"{len(card.reply_marks):,}"
+            if card.population not in ("headless", "benchmark")
+            else card.population,
             f"{sum(bool(mark & Mark.PUSHBACK) for mark in card.reply_marks):,}",
             words.dollars(card.cost),
         ]
         for card in cards[:limit]
     ]
-    blocks: list[Block] = [Table(["Id", "Started", "Model", "Replies", "Pushback", "Cost"], rows, words=(0, 2))]
+    blocks: list[Block] = [
+        Table(["Id", "Started", "Model", "Replies", "Pushback", "Cost"], rows, words=(0, 2))
+    ]
     shown = f"The latest {limit:,} of {len(cards):,}; --limit shows more. " * (len(cards) > limit)
     return Section("", [*blocks, Note(f"{shown}`fieldlift show ID` prints one.")])

@@ -11,11 +11,21 @@ from fieldlift.stats import Counts
 
 def method(board: Board) -> Section:
     cohort, lead, (reply_cap, call_cap) = board.cohort, board.lead, board.caps
-    people, projects = ({getattr(card, name) for card in cohort.cards} - {None} for name in ("person", "project"))
+    people, projects = (
+        {getattr(card, name) for card in cohort.cards} - {None} for name in ("person", "project")
+    )
     who = words.count(len(people), "person", "people") if people else "an unknown person"
-    when = " to ".join(dict.fromkeys(map(words.day, board.window))) + " (UTC)" if board.window else "with no times"
+    when = (
+        " to ".join(dict.fromkeys(map(words.day, board.window))) + " (UTC)"
+        if board.window
+        else "with no times"
+    )
     sessions = words.count(len(cohort.cards), f"{cohort.population} session")
-    items = [f"Sample: {sessions} by {who} in {words.count(max(len(projects), 1), 'project')}, {when}."] if lead else []
+    items = (
+        [f"Sample: {sessions} by {who} in {words.count(max(len(projects), 1), 'project')}, {when}."]
+        if lead
+        else []
+    )
     for standing in board.standings:
         if standing is lead or standing.ranked:
             scope = "" if standing is lead else f" ({standing.group.name})"
@@ -48,7 +58,11 @@ def method(board: Board) -> Section:
 def left_out(board: Board) -> list[str]:
     reasons: Counter[str] = Counter()
     groups = [standing.group for standing in board.standings]
-    for exclusion in (*board.cohort.left_out, *board.analysis.excluded, *(e for g in groups for e in g.excluded)):
+    for exclusion in (
+        *board.cohort.left_out,
+        *board.analysis.excluded,
+        *(e for g in groups for e in g.excluded),
+    ):
         reasons[exclusion.reason] += exclusion.sessions
     return [words.sessions_that(number, reason) for reason, number in reasons.items()]
 
@@ -58,7 +72,9 @@ def explanation(board: Board, standing: Standing) -> Iterator[Section]:
         [f"{pair.a} − {pair.b}", words.with_margin(pair.net), pair.grade, pair.winner or words.NONE]
         for pair in standing.group.pairs
     ]
-    yield Section("Every pair", [Table(["Pair", "Net", "Evidence", "Winner"], rows, words=(0, 2, 3))] if rows else [])
+    yield Section(
+        "Every pair", [Table(["Pair", "Net", "Evidence", "Winner"], rows, words=(0, 2, 3))] if rows else []
+    )
     yield Section("Against the average model in the same sessions", _counterfactual(board, standing))
     yield Section("Diagnostics", list(_diagnostics(board, standing)))
     yield Section("Model facts", _facts(standing))
@@ -69,7 +85,10 @@ def _counterfactual(board: Board, standing: Standing) -> list[Block]:
         if counts is None:
             return [words.NONE] * 2
         margin = (counts.expected.high - counts.expected.low) / 2
-        return [f"{counts.total - counts.observed:,.0f}", f"{counts.total - counts.expected.estimate:,.0f} ±{margin:,.0f}"]
+        return [
+            f"{counts.total - counts.observed:,.0f}",
+            f"{counts.total - counts.expected.estimate:,.0f} ±{margin:,.0f}",
+        ]
 
     rows = [
         [entry.name, *cells(entry.arm.counts.get("on_course")), *cells(entry.arm.counts.get("bash"))]

@@ -28,6 +28,8 @@ def page(boards: Sequence[Board], view: View, *, real_names: bool = False) -> st
         finalize=lambda value: inert(value) if isinstance(value, str) else value,
     )
     # As an image, a chart can do nothing with the names in it but draw them.
-    environment.filters["image"] = lambda svg: "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+    environment.filters["image"] = lambda svg: (
+        "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+    )
     environment.filters["kind"] = lambda block: type(block).__name__
     return environment.get_template("page.html").render(sections=sections)

@@ -48,7 +48,9 @@ def ranking(board: Board, standing: Standing) -> list[Block]:
     everyone = len(group.baseline) == len(standing.ranked)
     baseline = f"the average {board.by}" if everyone else f"the average of {words.listed(group.baseline)}"
     baseline = group.baseline[0] if len(group.baseline) == 1 else baseline
-    grades = [text.format(board.by) for grade, text in _GRADES.items() if any(p.grade == grade for p in group.pairs)]
+    grades = [
+        text.format(board.by) for grade, text in _GRADES.items() if any(p.grade == grade for p in group.pairs)
+    ]
     headline = words.listed([words.SIGNAL_TITLES[name].lower() for name in group.headline])
     return [
         Table(columns, rows, words=(1,)),
@@ -62,7 +64,9 @@ def ranking(board: Board, standing: Standing) -> list[Block]:
 def signal_effects(board: Board, standing: Standing) -> list[Block]:
     entries = standing.ranked
     shown = [name for name in SIGNALS if any(entry.arm.signals.get(name) for entry in entries)]
-    rows = [[entry.name, *(words.with_margin(entry.arm.signals.get(name)) for name in shown)] for entry in entries]
+    rows = [
+        [entry.name, *(words.with_margin(entry.arm.signals.get(name)) for name in shown)] for entry in entries
+    ]
     return [Table([board.by.capitalize(), *(words.SIGNAL_TITLES[name] for name in shown)], rows)]
 
 
@@ -70,7 +74,10 @@ def usage(board: Board, entries: Sequence[Entry]) -> Table:
     rows = [
         [
             entry.label,
-            *(f"{number:,}" for number in (entry.arm.sessions, entry.totals["replies"], entry.totals["shell_calls"])),
+            *(
+                f"{number:,}"
+                for number in (entry.arm.sessions, entry.totals["replies"], entry.totals["shell_calls"])
+            ),
             words.dollars(entry.cost),
             words.duration(entry.seconds),
         ]
@@ -82,7 +89,11 @@ def usage(board: Board, entries: Sequence[Entry]) -> Table:
 def raw_rates(board: Board, entries: Sequence[Entry]) -> list[Block]:
     shown = [name for name in SIGNALS if any(entry.arm.rates.get(name) is not None for entry in entries)]
     rows = [[entry.name, *(words.percent(entry.arm.rates.get(name)) for name in shown)] for entry in entries]
-    return [Table([board.by.capitalize(), *(words.SIGNAL_TITLES[name] for name in shown)], rows)] if shown else []
+    return (
+        [Table([board.by.capitalize(), *(words.SIGNAL_TITLES[name] for name in shown)], rows)]
+        if shown
+        else []
+    )
 
 
 def what_is_missing(entries: Sequence[Entry]) -> list[Block]:
@@ -96,7 +107,9 @@ def what_is_missing(entries: Sequence[Entry]) -> list[Block]:
     items = []
     for lack, having in lacking.items():
         names = words.listed([f"{name} ({count})" if count else name for name, count in having], most=20)
-        items.append(f"Short of {lack}: {names}." if having[0][1] else f"{names}{' each' * (len(having) > 1)} {lack}.")
+        items.append(
+            f"Short of {lack}: {names}." if having[0][1] else f"{names}{' each' * (len(having) > 1)} {lack}."
+        )
     return [Bullets(items)] if items else []
 
 
@@ -127,9 +140,13 @@ def beside_the_rank(board: Board, standing: Standing) -> Section:
     }
     items = {item.key: item for group in COMPANIONS.values() for item in group}
     rows = [
-        [entry.name, *(_formatted(items[key], rates(entry.totals)[key]) for key in titles)] for entry in standing.entries
+        [entry.name, *(formatted(items[key], rates(entry.totals)[key]) for key in titles)]
+        for entry in standing.entries
     ]
-    return Section("Beside the rank" if standing.ranked else "Habits", [Table([board.by.capitalize(), *titles.values()], rows)])
+    return Section(
+        "Beside the rank" if standing.ranked else "Habits",
+        [Table([board.by.capitalize(), *titles.values()], rows)],
+    )
 
 
 def companions(standing: Standing) -> Iterator[Section]:
@@ -148,10 +165,10 @@ def companions(standing: Standing) -> Iterator[Section]:
 
 def _with_base(item: Companion, entry: Entry) -> str:
     base = entry.totals[item.denominator]
-    return f"{_formatted(item, entry.totals[item.numerator] / base)} ({base:,})" if base else words.NONE
+    return f"{formatted(item, entry.totals[item.numerator] / base)} ({base:,})" if base else words.NONE
 
 
-def _formatted(item: Companion, value: float | None) -> str:
+def formatted(item: Companion, value: float | None) -> str:
     if item.form == "number":
-        return words.NONE if value is None else f"{value:.{2 if value < 1 else 1}f}"
+        return words.NONE if value is None else f"{value:.{2 if 0 < value < 1 else 1}f}"
     return {"share": words.percent, "points": words.points, "seconds": words.duration}[item.form](value)

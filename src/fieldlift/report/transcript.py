@@ -59,7 +59,11 @@ def as_json(card: Scorecard, item: Labelled) -> data.Json:
             for correction in corrections(stretches, labels)
         ],
         "tasks": [
-            {"event": task.exchanges[0].work[0].key, "exchanges": len(task.exchanges), "outcome": task.outcome}
+            {
+                "event": task.exchanges[0].work[0].key,
+                "exchanges": len(task.exchanges),
+                "outcome": task.outcome,
+            }
             for task in tasks(stretches, labels)
         ],
     }
@@ -128,7 +132,9 @@ class _Writer:
             case Check(passed=bool(passed)):
                 yield Text("  Checked") + _tags(["passed" if passed else "failed"])
             case Notice():
-                yield Text(inert(f"  {words.excerpt(event.text or event.kind, self.width - 30)}")) + _marks(label)
+                yield Text(inert(f"  {words.excerpt(event.text or event.kind, self.width - 30)}")) + _marks(
+                    label
+                )
             case Usage() | ToolResult():
                 pass
 
@@ -137,13 +143,15 @@ class _Writer:
         key = f" #{event.key[:6]}" if isinstance(event, Prompt) else ""
         who = inert(f"Subagent, {speaker}" if event.agent else speaker)
         yield Text.assemble("\n", (who, style), (clock + key, "dim"), _marks(self.labels.get(event.key)))
-        yield from self._quoted(text or "(text not kept)", "", None if self.full else lines)
+        yield from quoted(text or "(text not kept)", self.width, "", None if self.full else lines)
 
     def _call(self, call: ToolCall) -> Iterator[Text]:
         result = self.session.results.get(call.key)
         label = self.labels.get(result.key) if result else None
         marks = _marks(self.labels.get(call.key)) + _marks(label)
-        if result is None or (result.status != "ok" and not label and (call.command or result.status != "unknown")):
+        if result is None or (
+            result.status != "ok" and not label and (call.command or result.status != "unknown")
+        ):
             marks += _tags([result.status if result else "no result"])
         if result and label and call.command is not None:
             marks += Text(f" exit {result.exit_code}" * bool(result.exit_code) + f" #{result.key[:6]}", "dim")
@@ -152,18 +160,21 @@ class _Writer:
         shown = what if self.full else words.excerpt(what, max(self.width - 2 - len(marks), 30))
         yield Text(inert("  " + shown.replace("\n", "\n  ")), "" if call.command else "dim") + marks
         if result and self.full:
-            yield from self._quoted(result.output, "dim", None)
+            yield from quoted(result.output, self.width, "dim", None)
         elif result and label and not {*FAILED, "tool_fault"}.isdisjoint(label.tags):
-            yield from self._quoted(words.excerpt(shell.evidence(result.output), self.width - 4), "dim", 1)
+            yield from quoted(
+                words.excerpt(shell.evidence(result.output), self.width - 4), self.width, "dim", 1
+            )
 
-    def _quoted(self, text: str, style: str, most: int | None) -> Iterator[Text]:
-        """A bar before every line keeps log text from posing as our own."""
-        wrapped = Text(inert(text.strip()), style).wrap(Console(), self.width - 4) if text.strip() else []
-        for line in list(wrapped)[:most]:
-            line.rstrip()
-            yield Text("  │ ", "dim") + line
-        if most and len(wrapped) > most:
-            yield Text(f"  │ … {words.count(len(wrapped) - most, 'more line')} (--full)", "dim")
+
+def quoted(text: str, width: int, style: str, most: int | None) -> Iterator[Text]:
+    """A bar before every line keeps log text from posing as our own."""
+    wrapped = Text(inert(text.strip()), style).wrap(Console(), width - 4) if text.strip() else []
+    for line in list(wrapped)[:most]:
+        line.rstrip()
+        yield Text("  │ ", "dim") + line
+    if most and len(wrapped) > most:
+        yield Text(f"  │ … {words.count(len(wrapped) - most, 'more line')}", "dim")
 
 
 def _notable(label: Label | None) -> list[str]:
@@ -200,5 +211,7 @@ def _steered(correction: Correction) -> str:
         "gave_up": "ended in giving up",
         "unknown": "has no known result",
     }[correction.result]
-    before, after = (words.listed(_doing(part), 4) or "no tools" for part in (correction.before, correction.after))
+    before, after = (
+        words.listed(_doing(part), 4) or "no tools" for part in (correction.before, correction.after)
+    )
     return f"  This correction {result}. Before: {before}. After: {after}."

@@ -30,7 +30,9 @@ def verdict(board: Board) -> list[str]:
     lead, pair, noun = board.lead, board.top_pair, board.by
     sessions, names = words.count(len(board.cohort.cards), "session"), list(board.entries)
     if lead is None:
-        advice = "Loosen the filters." if board.cohort.left_out else "Run `fieldlift` to read your agents' logs."
+        advice = (
+            "Loosen the filters." if board.cohort.left_out else "Run `fieldlift` to read your agents' logs."
+        )
         return ["There are no sessions to rank.", advice]
     if len(names) == 1:
         return [
@@ -47,7 +49,10 @@ def verdict(board: Board) -> list[str]:
     if board.winner:
         is_proven = all(p.grade == "randomised" for p in lead.group.pairs if board.winner in (p.a, p.b))
         claim = "is the best" if is_proven else "did best"
-        return [f"{board.winner} {claim} of the {words.count(len(lead.ranked), noun)} compared.", pair_sentence(pair)]
+        return [
+            f"{board.winner} {claim} of the {words.count(len(lead.ranked), noun)} compared.",
+            pair_sentence(pair),
+        ]
     return [*_undecided(lead), pair_sentence(pair), *_decided(lead)]
 
 
@@ -79,10 +84,16 @@ def recommendation(board: Board) -> tuple[str | None, str] | None:
     priced = [entry for entry in board.lead.ranked if entry.cost is not None]
     fitting = [entry for entry in priced if (entry.cost or 0) <= budget]
     if not priced:
-        return None, f"{within}, nothing can be recommended: no {board.by} has both an estimate and a known cost."
+        return (
+            None,
+            f"{within}, nothing can be recommended: no {board.by} has both an estimate and a known cost.",
+        )
     if not fitting:
         cheapest = min(priced, key=lambda entry: entry.cost or 0)
-        return None, f"{within}, nothing fits: the cheapest is {cheapest.name}, at {words.dollars(cheapest.cost)}."
+        return (
+            None,
+            f"{within}, nothing fits: the cheapest is {cheapest.name}, at {words.dollars(cheapest.cost)}.",
+        )
     best, *others = fitting
     choice = f"{within}, {best.name} ({words.dollars(best.cost)})"
     if not others:

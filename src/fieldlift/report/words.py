@@ -56,7 +56,13 @@ def dollars(value: float | None) -> str:
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return NONE
-    return f"{seconds:.0f}s" if seconds < 90 else f"{seconds / 60:.0f}m" if seconds < 5400 else f"{seconds / 3600:.1f}h"
+    return (
+        f"{seconds:.0f}s"
+        if seconds < 90
+        else f"{seconds / 60:.0f}m"
+        if seconds < 5400
+        else f"{seconds / 3600:.1f}h"
+    )
 
 
 def span(days: float | None) -> str:
@@ -76,11 +82,11 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + ('es' if noun.endswith('s') else 's')}"
 
 
-def sessions_that(number: int, reason: str) -> str:
+def sessions_that(number: int, reason: str, noun: str = "session") -> str:
     """A count and a reason worded for several, such as "were headless"."""
     if number == 1:
         reason = re.sub(r"^were\b", "was", reason).replace(" their ", " its ")
-    return f"{count(number, 'session')} {reason}"
+    return f"{count(number, noun)} {reason}"
 
 
 def listed(names: Sequence[str], most: int = 6) -> str:

@@ -21,6 +21,7 @@ class Mark(IntFlag):
     STOPPED = 16  # by an interrupt or a refusal
     LANDED = 32  # a correction that the agent then followed
     MISSED = 64  # a correction that it did not
+    TYPED = 128  # it has text in the store, so a person can review it
 
     REDIRECT = CORRECTION | STOPPED
     PUSHBACK = COMPLAINT | REDIRECT

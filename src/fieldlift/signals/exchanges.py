@@ -34,6 +34,7 @@ class Exchange:
             if not isinstance(event, Prompt):
                 mark |= Mark.STOPPED
             elif label := labels.get(event.key):
+                mark |= Mark.TYPED if event.text else 0
                 for tag in label.tags:
                     mark |= _MARKS[tag]
         return mark

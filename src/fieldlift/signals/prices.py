@@ -25,7 +25,9 @@ def listing(model: str) -> ModelFacts | None:
     """The price and context window that the bundled price table gives for a model."""
     if not (listed := _listed(model, 0)):
         return None
-    return ModelFacts(price=Price(*_filled(*(_at_context(rate, 0) for rate in listed[0]))[:4]), context=listed[1])
+    return ModelFacts(
+        price=Price(*_filled(*(_at_context(rate, 0) for rate in listed[0]))[:4]), context=listed[1]
+    )
 
 
 def _priced(usage: Usage, model: str, own_prices: Mapping[str, Price]) -> float | None:

@@ -26,7 +26,9 @@ def truths(team: Team, board: Board) -> list[Truth]:
     weights = [board.weights[signal] for signal in group.headline]
     raw = {arm.name: fmean([arm.rates[name] or 0 for name in group.headline], weights) for arm in group.arms}
     zero, planted = fmean(raw[name] for name in group.baseline), team.truth(group.baseline)
-    found = [Truth(arm.name, planted[arm.name], arm.net, raw[arm.name] - zero) for arm in group.arms if arm.net]
+    found = [
+        Truth(arm.name, planted[arm.name], arm.net, raw[arm.name] - zero) for arm in group.arms if arm.net
+    ]
     return sorted(found, key=lambda truth: -truth.planted)
 
 

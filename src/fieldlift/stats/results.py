@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from typing import Literal
 
 from fieldlift.errors import InputError
@@ -179,6 +180,16 @@ class Analysis:
     groups: tuple[Group, ...]
     excluded: tuple[Exclusion, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    def every_pair(self) -> list[Pair]:
+        """Each pair once: from the first board that compares it, else with what it lacks."""
+        pairs: dict[frozenset[str], Pair] = {}
+        for group in self.groups:
+            for found in group.pairs:
+                pairs.setdefault(frozenset((found.a, found.b)), found)
+        names = dict.fromkeys(arm.name for group in self.groups for arm in group.arms)
+        rest = [self.pair(a, b) for a, b in combinations(names, 2) if frozenset((a, b)) not in pairs]
+        return [*pairs.values(), *rest]
 
     def pair(self, a: str, b: str) -> Pair:
         """`a` minus `b` from the first board that compares them, else a `descriptive` pair that says why."""

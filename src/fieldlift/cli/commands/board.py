@@ -9,6 +9,7 @@ from fieldlift.board import Board, Request
 from fieldlift.cli import options, output, sources
 from fieldlift.cli.selection import Method, Selection
 from fieldlift.errors import InputError
+from fieldlift.redact import redacted
 from fieldlift.report import data, intake
 from fieldlift.report.document import Section
 from fieldlift.report.leaderboard import View, leaderboard
@@ -17,9 +18,12 @@ from fieldlift.report.leaderboard import View, leaderboard
 @dataclass(frozen=True)
 class Presentation:
     detail: Annotated[bool, Option("--detail", help="Show every companion figure.")] = False
-    explain: Annotated[bool, Option("--explain", help="Show every pair and diagnostic, and run a placebo.")] = False
+    explain: Annotated[
+        bool, Option("--explain", help="Show every pair and diagnostic, and run a placebo.")
+    ] = False
     budget: Annotated[
-        float | None, Option("--budget", metavar="DOLLARS", help="Recommend a model within this cost a session.")
+        float | None,
+        Option("--budget", metavar="DOLLARS", help="Recommend a model within this cost a session."),
     ] = None
     html: options.Html = None
     with_text: Annotated[bool, Option("--with-text", help="Put excerpts of transcripts on the page.")] = False
@@ -48,7 +52,11 @@ class Presentation:
             from fieldlift.report.page import page
 
             # A path on this machine would name its owner, and be of no use to the reader.
-            shared = replace(view, show=replace(source, arguments=()).show_command, with_text=self.with_text)
+            shared = replace(
+                view,
+                show=replace(source, arguments=()).show_command,
+                text=redacted if self.with_text else None,
+            )
             output.write(self.html, page(boards, shared, real_names=self.real_names))
 
 

@@ -13,7 +13,9 @@ from fieldlift.ingest import rows
 
 app = typer.Typer(no_args_is_help=True, help="Label turns or shell calls of your own, with no store.")
 
-File = Annotated[Path, typer.Argument(metavar="FILE", readable=False, help="JSON Lines, or - for standard input.")]
+File = Annotated[
+    Path, typer.Argument(metavar="FILE", readable=False, help="JSON Lines, or - for standard input.")
+]
 
 
 @app.command()

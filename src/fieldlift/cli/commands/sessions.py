@@ -14,7 +14,9 @@ def command(
     paths: options.Paths = None,
     limit: Annotated[
         int | None,
-        Option("--limit", metavar="N", min=1, help=f"Only the latest N. By default {_SHOWN}, and all in JSON."),
+        Option(
+            "--limit", metavar="N", min=1, help=f"Only the latest N. By default {_SHOWN}, and all in JSON."
+        ),
     ] = None,
     store: options.Store = None,
     as_json: options.Json = False,
@@ -24,7 +26,9 @@ def command(
     Example: `fieldlift sessions --since 7d --harness codex`
     """
     with sources.source(store, paths) as source:
-        cards = sorted(source.cohort(selection.filters).cards, key=lambda card: (-(card.started or 0), card.id))
+        cards = sorted(
+            source.cohort(selection.filters).cards, key=lambda card: (-(card.started or 0), card.id)
+        )
     if as_json:
         output.json([data.session(card) for card in cards[:limit]])
     else:

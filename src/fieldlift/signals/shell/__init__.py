@@ -5,4 +5,19 @@ from fieldlift.signals.shell._judge import NAME, Verdict, evidence, judge
 from fieldlift.signals.shell._requests import asks_for
 from fieldlift.signals.shell._traits import Traits, traits
 
-__all__ = ["NAME", "Traits", "Verdict", "asks_for", "clip", "evidence", "judge", "traits"]
+CAUSES = {
+    "command_error": (
+        "syntax",
+        "usage",
+        "not_found",
+        "path",
+        "dependency",
+        "permission",
+        "script",
+        "state",
+        "other",
+    ),
+    "environment": ("network", "auth", "timeout", "killed", "sandbox", "other"),
+}
+
+__all__ = ["CAUSES", "NAME", "Traits", "Verdict", "asks_for", "clip", "evidence", "judge", "traits"]

@@ -1,0 +1,1 @@
+"""The estimators and vote ratings, on a table of the user's own."""

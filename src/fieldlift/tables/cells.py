@@ -1,0 +1,109 @@
+"""A column of text as names, numbers or times. What could be read two ways is never guessed."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from fieldlift.errors import InputError
+from fieldlift.readers.base import parse_time
+from fieldlift.stats.sample import Floats
+from fieldlift.tables.files import Sheet
+
+Decimal = Literal[".", ","]
+
+_BLANK = ["", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat"]
+_NO_NUMBER = [*_BLANK, "none", "-", "–", "—", ".", "?", "inf", "-inf", "#div/0!", "#value!", "#nv"]
+_WORDS = {
+    **dict.fromkeys(["true", "yes", "y", "pass", "passed", "success", "wahr", "vrai", "verdadero"], "1"),
+    **dict.fromkeys(["false", "no", "n", "fail", "failed", "failure", "falsch", "faux", "falso"], "0"),
+}
+_FORMS: dict[Decimal, str] = {
+    ".": r"^[+-]?([1-9]\d{0,2}(,\d{2,3})*,\d{3}|\d*)(\.\d*)?(e[+-]?\d+)?$",
+    ",": r"^[+-]?([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d*)?(e[+-]?\d+)?$",
+}
+_LARGEST = 1e100  # squares of larger numbers would overflow
+
+
+class Cells:
+    def __init__(self, sheet: Sheet, measured: Sequence[str], decimal: Decimal | None = None) -> None:
+        """`measured` are the columns that may hold numbers. They tell each other's decimal mark."""
+        self._sheet, self._given = sheet, decimal
+        self._bare = {name: _bare(sheet.frame[name]) for name in measured}
+        self._fits = {name: _marks(column) for name, column in self._bare.items()}
+
+    def names(self, name: str) -> list[str | None]:
+        column = self._sheet.frame[name]
+        return column.set(column.str.to_lowercase().is_in(_BLANK).fill_null(False), None).to_list()
+
+    def is_numeric(self, name: str) -> bool:
+        """A stray word among many different numbers is a fault, not a sign of categories."""
+        distinct = self._bare[name].drop_nulls().unique()
+        numbers = distinct.str.contains("|".join(_FORMS.values())).sum()
+        return numbers == len(distinct) or numbers >= max(0.9 * len(distinct), 10)
+
+    def numbers(self, name: str) -> Floats:
+        column, bare, mark = self._sheet.frame[name], self._bare[name], self._mark(name)
+        plain = bare.str.replace_all("," if mark == "." else ".", "", literal=True).str.replace(",", ".")
+        values = plain.cast(pl.Float64, strict=False)
+        is_bad = bare.is_not_null() & ~(
+            bare.str.contains(_FORMS[mark]) & (values.abs() < _LARGEST)
+        ).fill_null(False)
+        self._refuse(name, is_bad, "a usable number")
+        scale = np.where(column.str.ends_with("%").fill_null(False), 100, 1)
+        return np.asarray(values.to_numpy() / scale, dtype=np.float64)
+
+    def times(self, name: str) -> Floats:
+        texts = self.names(name)
+        parsed = {text: parse_time(text) for text in set(texts)}
+        self._refuse(
+            name, pl.Series([bool(text) and not parsed[text] for text in texts]), "a time like 2026-03-01"
+        )
+        return np.array([parsed[text] for text in texts], dtype=np.float64)
+
+    def is_dated(self, name: str) -> bool:
+        return bool(self._sheet.frame[name].drop_nulls().str.contains(r"^(\d{4}-\d\d-\d\d|$)").all())
+
+    def _mark(self, name: str) -> Decimal:
+        fits, separator = self._fits[name], self._sheet.separator
+        if name in self._sheet.typed:
+            return "."
+        if self._given or len(fits) == 1:
+            return self._given or fits[0]
+        others = {
+            marks[0]
+            for other, marks in self._fits.items()
+            if len(marks) == 1 and other not in self._sheet.typed
+        }
+        marked = self._bare[name].filter(self._bare[name].str.contains("[.,]"))
+        if len(others) == 1:
+            return others.pop()
+        if not fits or marked.is_empty() or (separator != ";" and not marked.str.contains(",").any()):
+            return "," if not fits and separator == ";" else "."
+        raise InputError(
+            f"In the column '{name}', '{marked[0]}' could hold a decimal mark or a thousands mark. "
+            "Say which mark is the decimal one: --decimal . or --decimal ,"
+        )
+
+    def _refuse(self, name: str, is_bad: pl.Series, wanted: str) -> None:
+        if is_bad.any():
+            row = is_bad.arg_true()[0]
+            raise InputError(
+                f"Row {row + 1:,} of the column '{name}' holds '{self._sheet.frame[name][row][:40]}', which is "
+                f"not {wanted} ({is_bad.sum():,} such in all). Correct it, or leave the cell empty."
+            )
+
+
+def _bare(column: pl.Series) -> pl.Series:
+    """Without currency signs, spaces between thousands and the like; null where there is no value."""
+    lower = column.str.to_lowercase().replace(_WORDS)
+    bare = lower.str.replace_all(r"[\s$€£¥%'’]", "").str.replace("[−–]", "-")
+    bare = bare.str.replace(r"^\((.+)\)$", "-$1").str.replace(r"^(.+)-$", "-$1")
+    return bare.set(lower.is_in(_NO_NUMBER).fill_null(False), None)
+
+
+def _marks(bare: pl.Series) -> list[Decimal]:
+    """The decimal marks with which every number in the column reads."""
+    numbers = bare.filter(bare.str.contains("|".join(_FORMS.values())))
+    return [mark for mark, form in _FORMS.items() if numbers.str.contains(form).all()]
