@@ -66,7 +66,7 @@ _PERSONAL = [
 
 
 def redacted(text: str) -> str:
-    """For text that leaves the store: without e-mail and IP addresses, user folders, phone and card numbers."""
+    """For text that leaves the store: no e-mail or IP address, user folder, phone or card number either."""
     text = mask(text)
     for pattern, placeholder in _PERSONAL:
         text = pattern.sub(placeholder, text)

@@ -77,7 +77,7 @@ def _board(
         warnings=(*analysis.warnings, *(lead.warnings if lead else ())),
         pace=per_day,
         needs=tuple(pace.needs(sample, per_day)),
-        smallest_gap=lead and (lead.smallest_gap or stats.smallest_gap(sample, len(cards))),
+        smallest_gap=(lead.smallest_gap or stats.smallest_gap(sample, len(cards))) if lead else None,
         failures=tuple(commonest(scorer, cards, most=5, examples=1)),
         most_corrected=tuple(heapq.nlargest(3, corrected, key=lambda card: (redirects(card), card.id))),
     )

@@ -14,13 +14,13 @@ _JUDGED_GAP = 0.2
 def cautions(lead: Standing, cards: Sequence[Scorecard], *, harness_is_mixed_in: bool) -> Iterator[str]:
     ranked = lead.ranked
     if harness_is_mixed_in:
-        yield "Each model ran mostly in one harness, so a gap between harnesses' models may be the harnesses' own."
+        yield "Each model ran mostly in one harness, so a gap may be the harness's and not the model's."
     for entry in ranked:
         if (share := entry.totals["switched"] / max(entry.totals["sessions"], 1)) > _SWITCHES:
-            yield f"{share:.0%} of the sessions of {entry.name} switched model midway; they still count for it."
+            yield f"{share:.0%} of {entry.name}'s sessions switched model midway; they count for it."
     judged = [entry.totals["judged"] / entry.totals["replies"] for entry in ranked if entry.totals["replies"]]
     if judged and min(max(judged), 1) - min(judged) > _JUDGED_GAP:
-        yield "The judge labelled more of some models' replies than of others'. Run `fieldlift relabel --judge` again."
+        yield "The judge labelled some models more than others. Run `fieldlift relabel --judge` again."
     if mixed := sum(card.mixed for card in cards):
         yield f"{mixed:,} of the ids each seem to stand for several sessions, which were merged."
 

@@ -24,7 +24,7 @@ _WEIGHTS: dict[Preset | None, tuple[float, ...]] = {
 
 
 def weights(settings: BoardSettings, preset: Preset | None) -> dict[str, float]:
-    """A preset named on the command line replaces the config's weights; the config's own adjust its preset."""
+    """A preset on the command line replaces the config's weights; the config's own adjust its preset."""
     chosen = dict(zip(SIGNALS, _WEIGHTS[preset or settings.preset], strict=True))
     if not preset:
         chosen.update(settings.weights.items())

@@ -31,7 +31,7 @@ def check_logged(cards: Sequence[Scorecard], by: Sequence[str]) -> None:
 
 
 def harness_is_separable(cards: Sequence[Scorecard]) -> bool:
-    """Whether models that ran in several harnesses link them all, so that the two effects can be told apart."""
+    """Whether models that ran in several harnesses link them all, which tells the two effects apart."""
     sizes = Counter((card.model, card.harness) for card in cards)
     harnesses: dict[str | None, set[str]] = defaultdict(set)
     for (model, harness), size in sizes.items():
@@ -97,5 +97,6 @@ def assignments(cohort: Cohort, by: str) -> list[stats.Assignment | None]:
 
     draws = (card.assignment for card in cohort.cards)
     return [
-        draw and marginal(draw.experiment, draw.unit, tuple(draw.probabilities.items())) for draw in draws
+        marginal(draw.experiment, draw.unit, tuple(draw.probabilities.items())) if draw else None
+        for draw in draws
     ]

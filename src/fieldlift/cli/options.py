@@ -3,12 +3,13 @@
 import dataclasses
 import inspect
 from collections.abc import Callable
-from enum import StrEnum
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from fieldlift import stats
 
 Store = Annotated[
     str | None,
@@ -33,18 +34,8 @@ TableFile = Annotated[
 ]
 
 
-class EstimatorName(StrEnum):
-    auto = "auto"
-    naive = "naive"
-    ipw = "ipw"
-    aipw = "aipw"
-    matching = "matching"
-    within = "within"
-    paired = "paired"
-
-
 Estimator = Annotated[
-    EstimatorName,
+    stats.Estimator,
     Option("--estimator", help="`auto` chooses by the data, and says why.", rich_help_panel="Method"),
 ]
 HalfLife = Annotated[
@@ -67,7 +58,7 @@ def listed(given: list[str] | None) -> tuple[str, ...]:
 def ungrouped(command: Callable[..., None]) -> Callable[..., None]:
     """Lets a command take a group of options as one dataclass, whose fields Typer then sees as its own."""
     own = inspect.signature(command).parameters
-    groups = {
+    groups: dict[str, Any] = {
         name: each.annotation for name, each in own.items() if dataclasses.is_dataclass(each.annotation)
     }
     flat = [each for name, each in own.items() if name not in groups]

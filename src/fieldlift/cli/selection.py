@@ -4,30 +4,19 @@ import re
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from enum import StrEnum
 from typing import Annotated, Any
 
 from typer import Option
 
 from fieldlift.board import Filters, Request
 from fieldlift.cli import options
+from fieldlift.config import Preset
 from fieldlift.errors import InputError
+from fieldlift.session import Population
 
 _DAY = 86_400
 _AGE = re.compile(r"(\d{1,5}) ?(|d|days?|w|weeks?|months?|y|years?)")
 _DAYS = {"": 1, "d": 1, "w": 7, "m": 30, "y": 365}
-
-
-class Population(StrEnum):
-    interactive = "interactive"
-    headless = "headless"
-    benchmark = "benchmark"
-    simulated = "simulated"
-
-
-class Preset(StrEnum):
-    coding = "coding"
-    customer = "customer"
 
 
 PresetOption = Annotated[
@@ -70,7 +59,7 @@ class Selection:
             people=tuple(self.person or ()),
             harnesses=tuple(self.harness or ()),
             categories=tuple(self.category or ()),
-            population=self.population and self.population.value,
+            population=self.population,
             open_weights=self.open_weights,
         )
 
@@ -82,11 +71,11 @@ class Method:
         Option(
             "--by",
             metavar="COMPONENT",
-            help="Compare by model (the default), harness, effort or any logged component. Repeat for several.",
+            help="model (the default), harness, effort or any logged component. Repeat for several.",
             rich_help_panel="Method",
         ),
     ] = None
-    estimator: options.Estimator = options.EstimatorName.auto
+    estimator: options.Estimator = "auto"
     preset: PresetOption = None
     half_life: options.HalfLife = None
 
@@ -94,8 +83,8 @@ class Method:
         return Request(
             filters=selection.filters,
             by=options.listed(self.by) or ("model",),
-            estimator=self.estimator.value,
-            preset=self.preset and self.preset.value,
+            estimator=self.estimator,
+            preset=self.preset,
             half_life=self.half_life,
         )
 

@@ -15,7 +15,7 @@ _VERSION = r"(?: ?\d\w{0,9})?(?:[-.][a-z\d]{1,12}){0,6}"
 
 
 def blinded(turn: Turn, session: Session) -> Turn:
-    assigned = session.header.assignment and session.header.assignment.model
+    assigned = session.header.assignment.model if session.header.assignment else None
     own = {*session.models(), session.header.model, assigned, session.header.harness}
     names = [re.escape(name) for name in sorted(filter(None, own), key=len, reverse=True) if len(name) > 1]
     pattern = re.compile(rf"(?<![a-z\d])(?:{'|'.join([*names, _MAKERS])})(?![a-z]){_VERSION}", re.I)

@@ -57,12 +57,13 @@ def next_step(board: Board) -> Section:
     pair, noun = board.top_pair, board.by
     if board.lead is None or (board.winner and pair and pair.grade == "randomised"):
         return Section()
+    gap = f"a gap of {words.size(board.smallest_gap or 0)} points or more"
     if board.winner:
         reach = "To rule out the choice of task,"
     elif pair:
-        reach = f"These sessions could only have shown a gap of {words.size(board.smallest_gap or 0)} points or more. To settle it,"
+        reach = f"These sessions could only have shown {gap}. To settle it,"
     else:
-        reach = f"Even split at random, this many sessions could only show a gap of {words.size(board.smallest_gap or 0)} points or more. To get an answer,"
+        reach = f"Even split at random, this many sessions could only show {gap}. To get an answer,"
     if pair:
         rivals = f"{pair.a} or {pair.b}"
     else:

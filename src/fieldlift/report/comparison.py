@@ -53,9 +53,8 @@ class Comparison:
                 words.points(entry.arm.net.estimate if entry.arm.net else 0) for entry in (old, new)
             )
             step = words.points(gain.net.estimate if gain.net else None).removeprefix("+")
-            blocks.append(
-                f"From {old.name} to {new.name}: {start} to {end} = {step} points ({words.interval(gain.net)})."
-            )
+            gained = f"{start} to {end} = {step} points (95% interval {words.interval(gain.net)})"
+            blocks.append(f"From {old.name} to {new.name}: {gained}.")
         yield Section("", [*blocks, Bullets(self.warnings)])
 
         rows = [

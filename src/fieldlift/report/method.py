@@ -43,14 +43,15 @@ def method(board: Board) -> Section:
         items.append("The labeller's errors are corrected from your review.")
     elif lead.ranked and {"confirmed", "praise", "on_course"} & set(lead.group.headline):
         items.append(
-            "Replies are machine-labelled, so effects are probably understated. `fieldlift review` corrects that."
+            "Replies are machine-labelled, so effects are probably understated. "
+            "`fieldlift review` corrects that."
         )
     legend = Note(
-        f"Rates count each session's first {reply_cap} replies and {call_cap} commands. Confirmed: replies that "
-        "say it works. Praise: praise minus complaints. On course: replies that neither correct nor stop the "
-        "agent. Bash: commands without an error of the agent's making. Steerable: corrections that landed. "
-        "Cost is a session's mean, at API list prices unless logged; time is its median working time. "
-        "A session is informative if it has a reply (or a command, where none has replies)."
+        f"Rates count each session's first {reply_cap} replies and {call_cap} commands. Confirmed: replies "
+        "that say it works. Praise: praise minus complaints. On course: replies that neither correct nor "
+        "stop the agent. Bash: commands without an error of the agent's making. Steerable: corrections that "
+        "landed. Cost is a session's mean, at API list prices unless logged; time is its median working "
+        "time. A session is informative if it has a reply (or a command, where none has replies)."
     )
     return Section("Method", [Bullets(items), legend])
 
@@ -134,13 +135,13 @@ def _findings(board: Board, standing: Standing) -> Iterator[str]:
         return
     if (pair := board.top_pair) and pair.overturned_by is not None:
         yield (
-            f"Hidden confounding: a trait that moves a session by {words.size(pair.overturned_by)} points, split "
-            f"60:40 between {pair.a} and {pair.b}, would undo the gap between them."
+            f"Hidden confounding: a trait that moves a session by {words.size(pair.overturned_by)} points, "
+            f"split 60:40 between {pair.a} and {pair.b}, would undo the gap between them."
         )
-    if pair and board.permutation:
-        yield f"Permutation test of {pair.a} against {pair.b}: p = {board.permutation.p_value:.2g}. {board.permutation.how}"
+    if pair and (test := board.permutation):
+        yield f"Permutation test of {pair.a} against {pair.b}: p = {test.p_value:.2g}. {test.how}"
     if placebo := board.placebo:
-        yield f"Placebo: {placebo.alarms} of {placebo.runs} runs found a gap, where 1 in 20 may. {placebo.how}"
+        yield f"Placebo: {placebo.alarms} of {placebo.runs} runs found a gap; 1 in 20 may. {placebo.how}"
     else:
         yield "Placebo: there are too few sessions to run one."
 

@@ -169,8 +169,8 @@ class _Writer:
 
 def quoted(text: str, width: int, style: str, most: int | None) -> Iterator[Text]:
     """A bar before every line keeps log text from posing as our own."""
-    wrapped = Text(inert(text.strip()), style).wrap(Console(), width - 4) if text.strip() else []
-    for line in list(wrapped)[:most]:
+    wrapped = list(Text(inert(text.strip()), style).wrap(Console(), width - 4)) if text.strip() else []
+    for line in wrapped[:most]:
         line.rstrip()
         yield Text("  │ ", "dim") + line
     if most and len(wrapped) > most:

@@ -4,6 +4,8 @@ from fieldlift.board import Board, Standing
 from fieldlift.report import words
 from fieldlift.stats import Pair
 
+_CAVEAT = "the choice of task could explain it"
+
 
 def pair_sentence(pair: Pair) -> str:
     """Each grade of evidence has its own strongest claim, and only a winner gets one."""
@@ -16,7 +18,7 @@ def pair_sentence(pair: Pair) -> str:
     if pair.winner and pair.grade == "randomised":
         return f"{pair.a} improves on {pair.b} by {gap}."
     if pair.winner:
-        return f"{pair.a} did better than {pair.b} in the same weeks, by {gap}; the choice of task could explain it."
+        return f"{pair.a} did better than {pair.b} in the same weeks, by {gap}; {_CAVEAT}."
     ahead = f"{pair.a} is ahead of {pair.b} by {gap}"
     if pair.grade in ("sequential", "descriptive"):
         return f"{ahead}, but that names no winner. {pair.reason}"
@@ -72,7 +74,7 @@ def _decided(lead: Standing) -> list[str]:
     beaten = words.listed([pair.b for pair in wins if pair.a == best])
     if all(pair.grade == "randomised" for pair in wins if pair.a == best):
         return [f"{best} does improve on {beaten}."]
-    return [f"{best} did do better than {beaten} in the same weeks; the choice of task could explain it."]
+    return [f"{best} did do better than {beaten} in the same weeks; {_CAVEAT}."]
 
 
 def recommendation(board: Board) -> tuple[str | None, str] | None:

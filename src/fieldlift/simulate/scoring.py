@@ -53,7 +53,7 @@ def section(found: list[Truth]) -> Section:
         [
             Table(["Model", "Truth", "Estimate", "95% interval", "Plain average", "Plain rank"], rows),
             f"The most critical people prefer {found[0].name}, the best model, and plain averages rank it "
-            f"{by_plain.index(found[0]) + 1} of {len(found)}. The board compares each person with themselves: "
-            f"{held} of its {len(found)} intervals hold the truth.",
+            f"{by_plain.index(found[0]) + 1} of {len(found)}. The board compares each person with "
+            f"themselves: {held} of its {len(found)} intervals hold the truth.",
         ],
     )

@@ -90,8 +90,8 @@ class Cells:
         if is_bad.any():
             row = is_bad.arg_true()[0]
             raise InputError(
-                f"Row {row + 1:,} of the column '{name}' holds '{self._sheet.frame[name][row][:40]}', which is "
-                f"not {wanted} ({is_bad.sum():,} such in all). Correct it, or leave the cell empty."
+                f"Row {row + 1:,} of the column '{name}' holds '{self._sheet.frame[name][row][:40]}', "
+                f"which is not {wanted} ({is_bad.sum():,} such in all). Correct it, or leave the cell empty."
             )
 
 

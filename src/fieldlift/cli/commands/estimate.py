@@ -1,4 +1,3 @@
-from enum import StrEnum
 from typing import Annotated, Any
 
 from msgspec import to_builtins
@@ -6,12 +5,8 @@ from typer import Option
 
 from fieldlift.cli import options, output
 from fieldlift.report import tables
+from fieldlift.tables.cells import Decimal
 from fieldlift.tables.effects import estimate
-
-
-class Mark(StrEnum):
-    point = "."
-    comma = ","
 
 
 def _column(name: str, help: str) -> Any:
@@ -31,14 +26,14 @@ def command(
     person: Annotated[str | None, _column("--person", "Who chose the arm, for `within`.")] = None,
     time: Annotated[str | None, _column("--time", "When, as in 2026-03-01 09:30.")] = None,
     task: Annotated[str | None, _column("--task", "The task that several arms ran, for `paired`.")] = None,
-    estimator: options.Estimator = options.EstimatorName.auto,
+    estimator: options.Estimator = "auto",
     baseline: Annotated[
         list[str] | None,
         Option("--baseline", metavar="ARM", help="Measure against it.", rich_help_panel="Method"),
     ] = None,
     half_life: options.HalfLife = None,
     decimal: Annotated[
-        Mark | None, Option("--decimal", help="The decimal mark, where it is unclear.")
+        Decimal | None, Option("--decimal", help="The decimal mark, where it is unclear.")
     ] = None,
     store: options.Store = None,
     as_json: options.Json = False,
@@ -54,14 +49,14 @@ def command(
         covariates=options.listed(covariates),
         cluster=cluster,
         propensity=propensity,
-        estimator=estimator.value,
+        estimator=estimator,
         denominator=denominator,
         person=person,
         time=time,
         task=task,
         baseline=baseline or (),
         half_life=half_life,
-        decimal=decimal and decimal.value,
+        decimal=decimal,
     )
     if as_json:
         output.json(to_builtins(found))

@@ -42,7 +42,7 @@ def command(
         raise InputError(f"--per-day is {per_day:g}. Give the sessions that a day brings, such as 12.")
     with sources.source(store, paths) as source:
         cohort, settings = one_population(source.cohort(selection.filters)), source.scorer.config.board
-    signals = measures.signals(cohort.cards, settings, measures.weights(settings, preset and preset.value))
+    signals = measures.signals(cohort.cards, settings, measures.weights(settings, preset))
     sample, per_day = treatment.sample(cohort, "model", signals), per_day or pace.sessions_a_day(cohort.cards)
     needs = pace.needs(sample, per_day, [gap / 100 for gap in gaps] if gaps else pace.GAPS, power)
     sessions = len(cohort.cards)

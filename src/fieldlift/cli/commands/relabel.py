@@ -81,8 +81,9 @@ def _judge(scorer: Scorer, model: str, judging: Judging) -> dict[str, Any]:
             cases = judge.docket(scorer, model, only_uncertain=judging.uncertain, progress=progress)
         found = {"to_ask": cases.turns, "cached": cases.cached, "estimated_cost": cases.cost(price)}
         output.notice(
-            f"{words.count(cases.turns, 'turn')} to send, redacted, to {model} ({cases.cached:,} cached): about "
-            f"{words.dollars(cases.cost(price))}, more if it reasons. The cap is {words.dollars(judging.max_cost)}.",
+            f"{words.count(cases.turns, 'turn')} to send, redacted, to {model} ({cases.cached:,} cached): "
+            f"about {words.dollars(cases.cost(price))}, more if it reasons. "
+            f"The cap is {words.dollars(judging.max_cost)}.",
             style="",
         )
         asks = cases.turns and sys.stdin.isatty() and not judging.yes
