@@ -104,13 +104,17 @@ def doubleml():
         chances = softmax(np.outer(x[:, 0], np.linspace(-lean, lean, 20)), axis=1)
         arm = (chances.cumsum(axis=1)[:, :-1] < rng.random((n, 1))).sum(axis=1)
         y = 1.0 * (rng.random(n) < expit(0.5 + x @ [-0.8, 0.4, 0.2, 0, 0] + np.linspace(-0.3, 0.3, 20)[arm]))
-        sample = Sample([names[a] for a in arm], [Signal("y", y)], numeric=dict(zip("abcde", x.T, strict=True)))
+        sample = Sample(
+            [names[a] for a in arm], [Signal("y", y)], numeric=dict(zip("abcde", x.T, strict=True))
+        )
         seconds, analysis = timed(lambda sample=sample: analyse(sample, "aipw"))
         theirs = peer("doubleml==0.11.4", DOUBLEML, x=x, y=y, arm=arm)
         ours = [analysis.pair(name, names[0]).net for name in names[1:]]
         widths = np.ptp(theirs["bounds"], axis=1)
         width = np.mean([effect.high - effect.low for effect in ours]) / widths.mean()
-        apart = np.max(np.abs([effect.estimate for effect in ours] - np.array(theirs["effects"])) / widths * 3.92)
+        apart = np.max(
+            np.abs([effect.estimate for effect in ours] - np.array(theirs["effects"])) / widths * 3.92
+        )
         met = theirs["seconds"] / seconds >= 20 and width <= 1.02
         print(
             f"aipw, {design}: {seconds:.2f} s against DoubleML's {theirs['seconds']:.1f} s, "

@@ -141,3 +141,73 @@ def mislabelled(sample, rng, favoured, chance):
     review = Review(row[drawn], (1.0 * person - machine)[drawn], np.full(drawn.sum(), chance))
     labelled = replace(signal, numerator=np.bincount(row, machine, len(sample.arm)))
     return replace(sample, signals=[labelled]), replace(sample, signals=[replace(labelled, review=review)])
+
+
+# From three standard normal covariates and a three-level one, to the trait that confounds a plain table.
+SHAPES = {
+    "linear": lambda x, kind: 0.7 * x[:, 0] + 0.5 * x[:, 1] + 0.6 * (kind - 1),
+    "square": lambda x, kind: 0.7 * (x[:, 0] ** 2 - 1),
+    "product": lambda x, kind: x[:, 0] * x[:, 1],
+    "threshold": lambda x, kind: 2.0 * (x[:, 0] > 0.7) - 0.5,
+    "wave": lambda x, kind: 1.4 * np.sin(2 * x[:, 0]),
+    "slope by kind": lambda x, kind: x[:, 0] * (kind - 1),
+}
+
+
+@dataclass(frozen=True)
+class TableWorld:
+    """A plain table with no people and no times. One trait moves both the treatment and the outcome.
+
+    A continuous outcome's effects also grow with the trait. `clusters` is "" (none), "confounding"
+    (a cluster's own level moves its treatments too) or "assigned" (a whole cluster gets one arm).
+    """
+
+    shape: str = "linear"
+    rows: int = 3_000
+    arms: int = 2
+    binary: bool = False
+    logged: bool = False
+    clusters: str = ""
+    cluster_size: int = 20
+
+    @property
+    def names(self):
+        return [f"t{index}" for index in range(self.arms)]
+
+    def _conditions(self, rng, n):
+        x, kind = rng.normal(size=(n, 3)), rng.integers(3, size=n)
+        cluster = np.arange(n) // self.cluster_size
+        level = rng.normal(0, 0.7, cluster[-1] + 1)[cluster] * bool(self.clusters)
+        return x, kind, SHAPES[self.shape](x, kind), cluster, level
+
+    def _expected(self, trait, level, arm):
+        dose = arm / (self.arms - 1)
+        if self.binary:
+            return expit(trait + level + 0.5 * dose - 0.5)
+        return 10 + trait + level + dose * (0.5 + 0.5 * trait)
+
+    def draw(self, rng):
+        n = self.rows
+        x, kind, trait, cluster, level = self._conditions(rng, n)
+        lean = np.clip(0.8 * trait + level * (self.clusters == "confounding") - 0.5, -2.5, 2.5)
+        ticket = rng.random(n)
+        if self.clusters == "assigned":
+            lean, ticket = np.zeros(n), ticket[cluster]
+        chances = softmax(np.outer(lean, np.linspace(0, 1, self.arms)), axis=1)
+        arm = (chances.cumsum(axis=1)[:, :-1] < ticket[:, None]).sum(axis=1)
+        expected = self._expected(trait, level, arm)
+        outcome = 1.0 * (rng.random(n) < expected) if self.binary else rng.normal(expected)
+        return Sample(
+            arm=np.array(self.names, object)[arm],
+            signals=[Signal("outcome", outcome)],
+            numeric=dict(zip("abc", x.T, strict=True)),
+            categorical={"kind": kind},
+            cluster=cluster if self.clusters else None,
+            propensity=chances[np.arange(n), arm] if self.logged else None,
+        )
+
+    @cached_property
+    def truth(self):
+        """Each arm's mean outcome if everyone had been given it."""
+        _, _, trait, _, level = replace(self, cluster_size=1)._conditions(np.random.default_rng(0), 1_000_000)
+        return {name: self._expected(trait, level, arm).mean() for arm, name in enumerate(self.names)}

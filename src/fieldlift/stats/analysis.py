@@ -68,7 +68,12 @@ def pools(table: Table, estimator: Estimator, *, together: bool = False) -> Iter
         return
     if estimator == "paired":
         if (table.task == MISSING).all():
-            raise InputError("The paired estimator needs task ids, and no session has one. Use auto instead.")
+            if not table.clustered:
+                raise InputError(
+                    "The paired estimator needs task ids, and no session has one. "
+                    "Use auto, or for a table give the task as the cluster."
+                )
+            table = replace(table, task=table.cluster)
         yield paired(table.drop(table.task == MISSING, "named no task"), table, pool=table)
         return
     if table.logged:

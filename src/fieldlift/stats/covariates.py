@@ -1,11 +1,12 @@
 """Covariates as standardised numeric columns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fieldlift.stats.arrays import blocks, combine
+from fieldlift.stats.curves import find_terms
 from fieldlift.stats.sample import Floats, Ints
 from fieldlift.stats.table import Table
 
@@ -27,20 +28,48 @@ def no_covariates(table: Table) -> Covariates:
 
 def linear(table: Table) -> Covariates:
     """The supplied covariates, for a regression."""
-    return _build(table, bends=0, time=False, context={})
+    return _build(table, bends=0, time=False, context={})[0]
+
+
+def curved(table: Table) -> Covariates:
+    """The supplied covariates, with the bends and products that the data show."""
+    return _with_terms(table, *_build(table, bends=0, time=False, context={}))
 
 
 def flexible(table: Table, context: Mapping[str, Ints], *, time: bool = True) -> Covariates:
     """The supplied covariates, the date and the commonest levels of `context`, for a prediction."""
     counts = np.bincount(table.arm)
     bends = 2 if counts[counts > 0].min() >= _BENDS_FROM else 0
-    return _build(table, bends, time and table.dated, context)
+    return _with_terms(table, *_build(table, bends, time and table.dated, context))
 
 
-def _build(table: Table, bends: int, time: bool, context: Mapping[str, Ints]) -> Covariates:
-    columns = [(name, c) for name, values in table.numeric.items() for c in _numeric(values, bends)]
+def _with_terms(table: Table, base: Covariates, factors: Sequence[tuple[int, str]]) -> Covariates:
+    terms = find_terms(table, base.matrix, factors)
+    if not terms:
+        return base
+    width = len(base.names)
+    matrix = np.empty((len(table), width + len(terms)))
+    for part in blocks(*matrix.shape):
+        x = base.matrix[part]
+        matrix[part] = np.column_stack([x, *(term.of(x) for term in terms)])
+    # Each term keeps only what is new in it: a ridge would flatten a curve made of near-equal columns.
+    matrix[:, width:] -= matrix[:, width:].mean(axis=0)
+    gram = matrix.T @ matrix / len(table)
+    lower = np.linalg.cholesky(gram + 1e-9 * np.diag(np.diag(gram)))
+    turn = np.linalg.inv(lower).T[:, width:]
+    for part in blocks(*matrix.shape):
+        matrix[part, width:] = matrix[part] @ turn
+    return Covariates((*base.names, *(" × ".join(term.sources) for term in terms)), matrix, base.warnings)
+
+
+def _build(
+    table: Table, bends: int, time: bool, context: Mapping[str, Ints]
+) -> tuple[Covariates, list[tuple[int, str]]]:
+    """The covariates, and the position and name of the columns from which further terms may be made."""
+    numeric = [(name, list(_numeric(values, bends))) for name, values in table.numeric.items()]
     if time:
-        columns += [("date", column) for column in _numeric(table.start, 3 * bends)]
+        numeric.append(("date", list(_numeric(table.start, 3 * bends))))
+    columns = [(name, each[0]) for name, each in numeric if each]
     warnings = []
     most = int(np.clip(2e7 // len(table), 20, 200))  # Bounds the matrix's memory.
     for name, codes in table.categorical.items():
@@ -50,17 +79,25 @@ def _build(table: Table, bends: int, time: bool, context: Mapping[str, Ints]) ->
             warnings.append(
                 f"{name} has too many rare values to adjust for: {merged:.0%} of sessions share one."
             )
+    columns = _varying(columns)
+    factors = [(index, name) for index, (name, _) in enumerate(columns)]
+    columns += [(name, column) for name, each in numeric for column in each[1:]]
     for name, codes in context.items():
         columns += [
             (name, column)
             for column in _levels(codes, least=max(20, len(table) // 200), most=min(most, 30))[0]
         ]
-    columns = [(name, column) for name, column in columns if column.min() < column.max()]
+    columns = _varying(columns)
     centre, spread = np.reshape([(column.mean(), column.std()) for _, column in columns], (-1, 2)).T
     matrix = np.empty((len(table), len(columns)))
     for part in blocks(*matrix.shape) if columns else ():
         matrix[part] = (np.transpose([column[part] for _, column in columns]) - centre) / spread
-    return Covariates(tuple(name for name, _ in columns), matrix, tuple(warnings))
+    return Covariates(tuple(name for name, _ in columns), matrix, tuple(warnings)), factors
+
+
+def _varying(columns: list[tuple[str, Floats]]) -> list[tuple[str, Floats]]:
+    """A column that was constant before its blanks were filled differs from itself only by rounding."""
+    return [(name, c) for name, c in columns if np.ptp(c) > 1e-12 * max(abs(c.max()), abs(c.min()))]
 
 
 def _numeric(values: Floats, bends: int) -> Iterator[Floats]:

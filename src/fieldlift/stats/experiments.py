@@ -12,7 +12,7 @@ from fieldlift.stats.arrays import MISSING, combine, crosstab, size, total
 from fieldlift.stats.eligibility import MIN_CLUSTERS
 from fieldlift.stats.fit import kish
 from fieldlift.stats.plan import Plan, Pool, always, split
-from fieldlift.stats.propensity import matching_weights
+from fieldlift.stats.propensity import fit_propensities, matching_weights
 from fieldlift.stats.results import Estimator
 from fieldlift.stats.sample import Floats, Ints, Mask
 from fieldlift.stats.table import Table
@@ -27,6 +27,7 @@ _WHY = {
     "ipw": "Models were assigned at random, so sessions are weighted by their logged probabilities (ipw).",
     "matching": "Each session is matched with the nearest in logged probability from every other model.",
     "within": "Each person is compared only with themselves, on the same project and at the same odds.",
+    "weighted": "A regression inside any clusters, weighted by the logged probabilities (within).",
     "naive": "Plain averages (naive), which ignore the logged probabilities.",
 }
 
@@ -72,9 +73,9 @@ def logged_propensities(pool: Table, estimator: Estimator) -> Pool:
             readings.append(
                 (replace(part, chance=chance), f"The propensity was read as the chance of {part.arms[arm]}.")
             )
-    checks = [_weights_add_up(reading) for reading, _ in readings]
+    checks = [(_calibrated if len(arms) == 2 else _weights_add_up)(reading) for reading, _ in readings]
     # The column is the chance of the own arm unless another reading fits far better.
-    best = int(np.argmax(checks)) if max(checks) > 20 * checks[0] else 0
+    best = int(np.argmax(checks)) if max(checks) > 100 * checks[0] else 0
     part, note = readings[best]
     offered = None
     if len(arms) == 2:
@@ -115,12 +116,16 @@ def _pool(
     method: str = estimator
     if estimator == "auto":
         method = _choose(table, offered, together)
-    if method == "within":
+    if method == "within" and table.logged:
+        # Every row may have a probability of its own, so weights take the place of periods.
+        cell = combine(table.person, table.project, table.cluster * (table.mixed_clusters > 0))
+        table = replace(table, cell=cell, decay=table.decay / table.chance)
+    elif method == "within":
         table = replace(table, cell=combine(table.cell, table.person, table.project))
     elif method != "periods":
         table = replace(table, cell=np.zeros_like(table.cell))
-    cell = {"periods": _PERIOD, "within": "person's project"}.get(method, "sample")
-    groups, missing = _split(table, cell)
+    words = {"periods": _PERIOD, "within": "cluster" if table.clustered else "person's project"}
+    groups, missing = _split(table, words.get(method, "sample"))
     if method in ("ipw", "aipw", "matching") and groups and offered is not None:
         groups, missing = _common_periods(groups[0], offered, missing)
 
@@ -140,17 +145,20 @@ def _pool(
     plans = []
     for group in groups:
         x = covariates.no_covariates(group)
-        if method == "within" or (together and method == "periods"):
+        if method == "within":
+            x = covariates.curved(group)
+        elif together and method == "periods":
             x = covariates.linear(group)
         elif method in ("ipw", "aipw", "matching"):
             x = covariates.flexible(
                 group, {"period": group.scheme, "person": group.person, "project": group.project}
             )
         if method == "matching":
-            group = _matched(group, offered)
+            group = _matched(group, x.matrix, offered)
         label = "within" if method == "periods" else method
         own = None if offered is None else offered[:, np.unique(group.arm)]
-        plans.append(Plan("experiment", label, _WHY[method], group, x, grade, (), (), ratio, own))
+        why = _WHY["weighted" if method == "within" and table.logged else method]
+        plans.append(Plan("experiment", label, why, group, x, grade, (), (), ratio, own))
     # Arms that were offered are listed even if nobody got them.
     listed = np.bincount(pool.arm, minlength=len(pool.arms)) > 0
     if offered is not None:
@@ -179,16 +187,19 @@ def constant(table: Table) -> bool:
 
 
 def _comparable(table: Table, method: str, offered: Floats | None) -> bool:
-    if offered is None:
-        return constant(table)
-    return method == "within" or len(np.unique(offered[np.unique(table.scheme)], axis=0)) <= 1
+    if method == "within":
+        return True
+    return (
+        constant(table) if offered is None else len(np.unique(offered[np.unique(table.scheme)], axis=0)) <= 1
+    )
 
 
 def _choose(table: Table, offered: Floats | None, together: bool) -> str:
     if not len(table):
         return "periods"
     mixed = np.diff(crosstab(table.cell, table.arm).indptr) > 1
-    by_period = constant(table) if offered is None else mixed[table.cell].mean() >= 0.8
+    # A table's probabilities follow its rows, not time, and strata would not weigh all rows equally.
+    by_period = constant(table) if table.logged else mixed[table.cell].mean() >= 0.8
     arms = np.unique(table.arm)
     arm = combine(table.arm)
     everywhere = offered is None or (offered[np.ix_(np.unique(table.scheme), arms)] > 0).all()
@@ -214,16 +225,20 @@ def _common_periods(
     return _common_periods(groups[0], offered, missing) if groups else ([], missing)
 
 
-def _matched(table: Table, offered: Floats | None) -> Table:
-    if offered is None:
-        raise InputError(
-            "Matching three or more arms needs every arm's probability. Use ipw or aipw instead."
-        )
-    weight = np.empty(len(table))
-    for arm in np.unique(table.arm):
-        own = np.flatnonzero(table.arm == arm)
-        weight[own] = matching_weights(offered[table.scheme, arm], own)
-    return replace(table, chance=1 / weight)
+def _matched(table: Table, x: Floats, offered: Floats | None) -> Table:
+    """A column of own probabilities lacks the other arms', so those are fitted if the fit reproduces it."""
+    arm = combine(table.arm)
+    if offered is not None:
+        chances = offered[np.ix_(table.scheme, np.unique(table.arm))]
+    else:
+        chances = fit_propensities(x, arm)
+        misfit = np.log(chances[np.arange(len(arm)), arm] / table.chance)
+        if np.sqrt(np.mean(misfit**2)) > 0.1 + 2 * np.sqrt((x.shape[1] + 1) * size(arm) / len(arm)):
+            raise InputError(
+                "Matching three or more arms needs every arm's probability, and the covariates do not "
+                "reproduce the logged ones. Use ipw or aipw instead."
+            )
+    return replace(table, chance=1 / matching_weights(chances, arm))
 
 
 def _sample_ratio(table: Table, unit: Ints, offered: Floats) -> float:
@@ -238,6 +253,19 @@ def _sample_ratio(table: Table, unit: Ints, offered: Floats) -> float:
     if not free.any():
         return 1.0
     return float(chdtrc(free.sum(), ((gap @ vectors[:, free]) ** 2 / values[free]).sum()))
+
+
+def _calibrated(table: Table) -> float:
+    """The same check for two arms, which also asks that the likelier rows get the arm more often."""
+    rows = np.arange(len(table))
+    if np.diff(crosstab(table.cluster, table.arm).indptr).max() == 1:  # Whole clusters were assigned.
+        rows = np.unique(table.cluster, return_index=True)[1]
+    first = table.arm[rows] == table.arm.min()
+    chance = np.where(first, table.chance[rows], 1 - table.chance[rows])
+    x = np.column_stack([np.ones(len(rows)), chance - chance.mean()])
+    values, vectors = np.linalg.eigh((x.T * chance * (1 - chance)) @ x)
+    free = values > 1e-9 * values.max()
+    return float(chdtrc(free.sum(), (((first - chance) @ x @ vectors[:, free]) ** 2 / values[free]).sum()))
 
 
 def _weights_add_up(table: Table) -> float:

@@ -5,23 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 from fieldlift.stats import covariates
-from fieldlift.stats.arrays import MISSING, combine, crosstab, total
-from fieldlift.stats.fit import drift_cells, kish
+from fieldlift.stats.arrays import MISSING, combine, crosstab
+from fieldlift.stats.fit import drift_cells
 from fieldlift.stats.grades import UNDATED, weighted_grader, within_grader
+from fieldlift.stats.overlap import NO_OVERLAP, clusters_lean, overlap, with_cluster_means
 from fieldlift.stats.plan import Plan, Pool, always, split
-from fieldlift.stats.propensity import fit_propensities, matching_weights, standardised_means
+from fieldlift.stats.propensity import matching_weights, standardised_means
 from fieldlift.stats.results import Estimator
-from fieldlift.stats.sample import Floats, Ints
+from fieldlift.stats.sample import Ints
 from fieldlift.stats.table import Table
 
 Planned = tuple[list[Plan], dict[int, str]]
 
-_UNLIKELY = 0.02  # A session lacks overlap if an arm's chance is below this times the arm's share.
+_MIXED = 0.3  # The share of rows in clusters with several arms from which auto compares inside clusters.
 _MANY_PEOPLE = 30
 _TEAM = 5
 _RUN, _MAX_RUNS = 50, 12  # Informative sessions in a run of days, and the most runs.
 _LARGE = 1_000
-_NO_OVERLAP = "has no overlap with the others: its sessions differ too much in {} for any weighting to match"
 _WHY = {
     "ipw": "Each session is weighted by the inverse of its fitted chance of getting its model (ipw).",
     "aipw": "Sessions are weighted by their fitted chance of each model, with an outcome model (aipw).",
@@ -38,7 +38,11 @@ def observed(pool: Table, estimator: Estimator) -> Pool:
     anonymous = (table.person == MISSING) & (not table.dated)
     # Rows with neither a person nor a time have nothing in common, as in a plain table.
     table = table.clustered_by(table.person, np.where(anonymous, table.row, table.day))
-    if estimator == "within" or (estimator == "auto" and not _strangers(table)):
+    if anonymous.all() and (
+        estimator == "within" or (estimator == "auto" and table.mixed_clusters >= _MIXED)
+    ):
+        plans, missing = _within_clusters(table)
+    elif estimator == "within" or (estimator == "auto" and not _strangers(table)):
         plans, missing = _within(table)
     else:
         if np.count_nonzero(np.bincount(table.person + 1)) >= _MANY_PEOPLE:
@@ -81,9 +85,35 @@ def _within(table: Table) -> Planned:
             elif sessions >= _LARGE:
                 drift = (*drift, combine(group.fortnight))
         plans.append(
-            Plan("observed", "within", why, group, covariates.linear(adjusted), within_grader(group), drift)
+            Plan("observed", "within", why, group, covariates.curved(adjusted), within_grader(group), drift)
         )
     return plans, missing
+
+
+def _within_clusters(table: Table) -> Planned:
+    """A plain table's clusters stand in for people.
+
+    Regression alone would average an effect that varies over the rows where both arms are common. Weights
+    make it an average over all rows, as with the other estimators.
+    """
+    found, missing = overlap(table)
+    if found is None:
+        return [], missing
+    inside = table.mixed_clusters > 0
+    cell = combine(found.table.project, found.table.cluster * inside)
+    groups, unlinked = split(
+        replace(found.table, cell=cell, decay=found.weight), "cluster" if inside else "project", "rows"
+    )
+    why = (
+        "Arms are compared inside each cluster, by weighted regression on any covariates (within)."
+        if inside
+        else "No cluster holds two arms, so this is a weighted regression on any covariates (within)."
+    )
+    plans = [
+        Plan("observed", "within", why, group, covariates.curved(group), UNDATED, (), found.warnings)
+        for group in groups
+    ]
+    return plans, unlinked | missing
 
 
 def _calendar(table: Table, runs: int) -> Ints | None:
@@ -110,7 +140,7 @@ def _auto(table: Table) -> Planned:
         return [replace(plan, why=why) for plan in plans], missing
     plans, missing = _weighted(table, "aipw")
     kept = sum(len(plan.table) for plan in plans) / len(table)
-    if table.dated and (kept < 0.5 or _NO_OVERLAP.format("date") in missing.values()):
+    if table.dated and (kept < 0.5 or NO_OVERLAP.format("date") in missing.values()):
         timeless = _weighted(table, "aipw", time=False)[0]
         if timeless and len(timeless[0].table) > kept * len(table):
             return _before_and_after(table)
@@ -130,7 +160,7 @@ def _before_and_after(table: Table) -> Planned:
     plans = []
     for group in groups:
         drift = combine(group.fortnight), combine(group.day)
-        columns = covariates.linear(
+        columns = covariates.curved(
             replace(group, categorical={"project": group.project, **group.categorical})
         )
         plans.append(Plan("observed", "within", why, group, columns, grade, drift))
@@ -138,66 +168,23 @@ def _before_and_after(table: Table) -> Planned:
 
 
 def _weighted(table: Table, estimator: str, *, time: bool = True) -> Planned:
-    """Fit propensities where every arm was possible; an arm that cannot be balanced leaves the board."""
-    lacking: dict[int, str] = {}
-    while True:
-        groups, missing = split(table, "sample", "person-days")
-        if not groups:
-            return [], missing | lacking
-        whole = groups[0]
-        kept, x, chances = _overlapping(whole, time)
-        arm = combine(kept.arm)
-        weight = 1 / chances[np.arange(len(kept)), arm]
-        worst, name = _unbalanced(x, arm, weight)
-        if worst is None and len(kept) >= 0.05 * len(whole):
-            break
-        arms = np.unique(kept.arm)
-        leaving = arms if len(arms) == 2 or worst is None else arms[[worst]]
-        lacking |= dict.fromkeys(leaving.tolist(), _NO_OVERLAP.format(name))
-        table = table.take(~np.isin(table.arm, leaving))
-    if estimator == "matching":
-        for index in range(chances.shape[1]):
-            own = np.flatnonzero(arm == index)
-            weight[own] = matching_weights(chances[:, index], own)
-    kept = replace(kept, chance=1 / weight, scheme=np.arange(len(kept)))
-    means = standardised_means(x.matrix, kept.arm, weight)
-    overlap, strangers = len(kept) / len(whole), _strangers(kept)
-    grade = weighted_grader(kept, means, strangers=strangers, overlap=overlap) if kept.dated else UNDATED
+    found, missing = overlap(table, time=time)
+    if found is None:
+        return [], missing
     warnings: tuple[str, ...] = ()
-    if overlap < 0.9:
-        warnings = (
-            f"The estimate is about the {overlap:.0%} of sessions that could have gone to any model.",
-        )
+    if table.mixed_clusters >= _MIXED and clusters_lean(found):
+        wider, lacking = overlap(with_cluster_means(table), time=time)
+        if wider and wider.share >= 0.5 and lacking.keys() == missing.keys():
+            found = wider
+        else:
+            warnings = (f"Clusters favour some arms, which {estimator} cannot allow for here. Use within.",)
+    kept, x, chances = found.table, found.covariates, found.chances
+    weight = matching_weights(chances, combine(kept.arm)) if estimator == "matching" else found.weight
+    kept = replace(kept, chance=1 / weight, scheme=np.arange(len(kept)))
+    means, strangers = standardised_means(x.matrix, kept.arm, weight), _strangers(kept)
+    grade = weighted_grader(kept, means, strangers=strangers, overlap=found.share)
     # A person's own drift is already inside their cluster, if people are the clusters.
     drift = drift_cells(kept)[1 if strangers else 0 :]
+    warnings += found.warnings
     plan = Plan("observed", estimator, _WHY[estimator], kept, x, grade, drift, warnings, offered=chances)
-    return [plan], missing | lacking
-
-
-def _overlapping(table: Table, time: bool) -> tuple[Table, covariates.Covariates, Floats]:
-    """Drop the sessions that some arm would hardly ever get, and fit again, up to three times."""
-    for last in (False, False, False, True):
-        x = covariates.flexible(table, {"person": table.person, "project": table.project}, time=time)
-        arm = combine(table.arm)
-        chances = fit_propensities(x.matrix, arm)
-        unlikely = np.asarray((chances < _UNLIKELY * np.bincount(arm) / len(arm)).any(axis=1))
-        if last or unlikely.mean() < 0.01:
-            break
-        groups, _ = split(
-            table.drop(unlikely, "were of a kind that some model almost never got"), "sample", ""
-        )
-        if not groups or len(np.unique(groups[0].arm)) < chances.shape[1]:
-            break
-        table = groups[0]
-    return table, x, chances
-
-
-def _unbalanced(x: covariates.Covariates, arm: Ints, weight: Floats) -> tuple[int | None, str]:
-    """The arm that weighting leaves furthest from the whole sample, if beyond repair, and in what."""
-    if not x.names:
-        return None, "their covariates"
-    means = standardised_means(x.matrix, arm, weight)
-    noise = 3 / np.sqrt(kish(total(arm, weight), total(arm, weight**2)))
-    excess = np.abs(means) - np.minimum(noise, 1)[:, None]
-    worst, column = np.unravel_index(excess.argmax(), excess.shape)
-    return int(worst) if excess.max() > 0.4 else None, x.names[column]
+    return [plan], missing

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from fieldlift.stats.arrays import MISSING, combine, crosstab, total
-from fieldlift.stats.covariates import no_covariates
+from fieldlift.stats.covariates import curved, no_covariates
 from fieldlift.stats.plan import Grader, Plan, Pool, split
+from fieldlift.stats.proportion import proportion
 from fieldlift.stats.results import Effect, Grade
 from fieldlift.stats.sample import Mask
 from fieldlift.stats.table import Table
 
 _SAME = 0.8  # The share of each arm's tasks that the other must have run too.
 _MAX_K = 10
-_Z = 1.959964
 
 
 def on_shared_tasks(table: Table) -> Mask:
@@ -28,7 +28,9 @@ def paired(table: Table, everything: Table, pool: Table) -> Pool:
     groups, missing = split(replace(table, cell=table.task).clustered_by(table.task), "task", "tasks")
     why = "The models ran the same tasks, so they are compared task by task (paired)."
     grade = _grader(everything)
-    plans = [Plan("paired", "paired", why, group, no_covariates(group), grade) for group in groups]
+    # In logs the covariates describe the task, which is already held fixed. In a table they need not.
+    adjust = no_covariates if table.dated else curved
+    plans = [Plan("paired", "paired", why, group, adjust(group), grade) for group in groups]
     return Pool("paired", "same tasks", pool, plans, missing, table.dropped)
 
 
@@ -63,12 +65,6 @@ def pass_k(table: Table, arm: int) -> tuple[Effect, ...]:
         if (enough := trials >= k).mean() < 0.9:
             break
         chance *= np.maximum(passes - k + 1, 0) / np.maximum(trials - k + 1, 1)
-        result.append(_wilson(float(chance[enough].mean()), int(enough.sum())))
+        # No values between 0 and 1 vary more than a yes or no does, so this errs on the wide side.
+        result.append(proportion(float(chance[enough].sum()), int(enough.sum())))
     return tuple(result)
-
-
-def _wilson(share: float, n: int) -> Effect:
-    """No values between 0 and 1 vary more than a yes or no does, so this errs on the wide side."""
-    centre = (share * n + _Z**2 / 2) / (n + _Z**2)
-    reach = _Z * (share * (1 - share) * n + _Z**2 / 4) ** 0.5 / (n + _Z**2)
-    return Effect(share, max(0.0, min(share, centre - reach)), min(1.0, max(share, centre + reach)))

@@ -52,12 +52,15 @@ def fit_propensities(x: Floats, arm: Ints) -> Floats:
     return result
 
 
-def matching_weights(score: Floats, own: Ints) -> Floats:
-    """How often each of an arm's rows (`own`) is the nearest in score to any row; ties share equally."""
-    levels, level_of, ties = np.unique(score[own].round(12), return_inverse=True, return_counts=True)
-    nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, score)
-    result: Floats = (np.bincount(nearest, minlength=len(levels)) / ties)[level_of]
-    return result
+def matching_weights(chances: Floats, arm: Ints) -> Floats:
+    """How often each row is, in its arm's chance, the nearest of that arm to any row; ties share equally."""
+    weight = np.empty(len(arm))
+    for index, score in enumerate(chances.T):
+        own = np.flatnonzero(arm == index)
+        levels, level_of, ties = np.unique(score[own].round(12), return_inverse=True, return_counts=True)
+        nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, score)
+        weight[own] = (np.bincount(nearest, minlength=len(levels)) / ties)[level_of]
+    return weight
 
 
 def standardised_means(x: Floats, arm: Ints, weight: Floats) -> Floats:

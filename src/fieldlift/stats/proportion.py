@@ -12,4 +12,4 @@ def proportion(successes: float, trials: float) -> Effect:
     share, extra = successes / trials, _Z**2 / trials
     centre = (share + extra / 2) / (1 + extra)
     margin = math.sqrt(extra * share * (1 - share) + extra**2 / 4) / (1 + extra)
-    return Effect(share, max(centre - margin, 0), min(centre + margin, 1))
+    return Effect(share, max(min(centre - margin, share), 0), min(max(centre + margin, share), 1))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fieldlift.errors import InputError
-from fieldlift.stats.arrays import MISSING, combine, encode, numbers
+from fieldlift.stats.arrays import MISSING, combine, crosstab, encode, numbers
 from fieldlift.stats.outcome import Outcome, read_signal
 from fieldlift.stats.sample import Assignment, Floats, Ints, Labels, Mask, Sample
 
@@ -80,6 +80,13 @@ class Table:
     def clustered_by(self, *columns: Ints) -> "Table":
         """A cluster that the caller gave stands."""
         return self if self.clustered else replace(self, cluster=combine(*columns))
+
+    @property
+    def mixed_clusters(self) -> float:
+        """The share of rows in a cluster that the caller gave and that holds two or more arms."""
+        if not self.clustered or not len(self):
+            return 0.0
+        return float((np.diff(crosstab(self.cluster, self.arm).indptr) > 1)[self.cluster].mean())
 
     @property
     def dated(self) -> bool:
