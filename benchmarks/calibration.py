@@ -73,16 +73,15 @@ def one_date(sample, rng):
     return replace(sample, arm=np.where(new, "new", "old"))
 
 
-def improved(sample, rows, rng, strength=1.0):
-    """Improve the signals of `rows` at random, and give the expected gain in each signal's rate there.
+def improved(sample, rows, rng):
+    """Improve the signals of `rows` at random, and give every session's expected gain in each signal.
 
-    The gain is the same in every session, whatever its own rate, only on average: so the truth is the
-    share avoided times the pooled rate of bad outcomes in the sessions that a board uses.
+    A board's truth is the sum of those gains over the sessions that it uses, divided by their denominators.
     """
     signals, gains = [], {}
     for signal in sample.signals:
         bad = signal.denominator - signal.numerator if signal.against is None else signal.against
-        share = PLANTED[signal.name] * strength
+        share = PLANTED[signal.name]
         fixed = rng.binomial(bad.astype(int), share) * rows
         if signal.against is None:
             signals.append(replace(signal, numerator=signal.numerator + fixed))
@@ -114,7 +113,7 @@ def coverage(sample, rng):
 
 
 def platform_swap(rng, people=300, days=28, shift=0.05):
-    """Equal models swapped for everyone at one midnight, when every reply also gets `shift` likelier to be good."""
+    """Equal models, swapped for everyone at a midnight when replies also get `shift` likelier to be good."""
     n = people * 20
     person, day = rng.integers(people, size=n), rng.uniform(0, days, n)
     after = day >= rng.integers(days // 3, 2 * days // 3)
@@ -164,9 +163,7 @@ def main():
         found = [pairs(platform_swap(rng, shift=shift))[0] for _ in range(draws)]
         winners, separated = np.mean([[bool(pair.winner), pair.separated] for pair in found], axis=0)
         met &= winners == 0
-        print(
-            f"platform swap amid a shift of {shift:.0%}: {winners:.1%} name a winner, {separated:.1%} separate"
-        )
+        print(f"platform swap, shift of {shift:.0%}: {winners:.1%} name a winner, {separated:.1%} separate")
     print("All targets met." if met else "A target was missed.")
     return 0 if met else 1
 

@@ -97,7 +97,7 @@ def verdict(met):
 
 
 def doubleml():
-    """17,500 rows, 20 arms, five covariates and a yes or no. The peer's logistic outcome model is the true one."""
+    """17,500 rows, 20 arms, five covariates and a yes or no. The peer's logistic models are the true ones."""
     rng, n, names = np.random.default_rng(0), 17_500, [f"m{index:02}" for index in range(20)]
     for design, lean in ("randomised", 0), ("confounded", 0.6):
         x = rng.normal(size=(n, 5))
@@ -141,9 +141,9 @@ def arena():
     first, again = theirs["seconds"]
     met = first / seconds >= 10 and gaps[0] < 0.1
     print(
-        f"Bradley-Terry: {seconds:.2f} s against arena-rank's {first:.1f} s, {first / seconds:.0f} times as fast "
-        f"({again / seconds:.0f} times its second call, already compiled); ratings within {gaps[0]:.3f} points "
-        f"and bounds within {gaps[1:].max():.3f}: {verdict(met)}"
+        f"Bradley-Terry: {seconds:.2f} s against arena-rank's {first:.1f} s, "
+        f"{first / seconds:.0f} times as fast ({again / seconds:.0f} times its second, compiled call); "
+        f"ratings within {gaps[0]:.3f} points and bounds within {gaps[1:].max():.3f}: {verdict(met)}"
     )
     yield met
 
@@ -168,8 +168,9 @@ def scaling():
         (small, *_), (medium, *_), (large, peak, estimator) = runs
         met = max(medium / small, large / medium) <= 12 and peak <= 2e9
         print(
-            f"{case} ({estimator}): {small:.2f}, {medium:.2f} and {large:.1f} s for 10,000, 100,000 and a million "
-            f"sessions (× {medium / small:.1f}, × {large / medium:.1f}); peak {peak / 1e9:.2f} GB: {verdict(met)}"
+            f"{case} ({estimator}): {small:.2f}, {medium:.2f} and {large:.1f} s for 10,000, 100,000 and "
+            f"a million sessions (× {medium / small:.1f}, × {large / medium:.1f}); "
+            f"peak {peak / 1e9:.2f} GB: {verdict(met)}"
         )
         yield met
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.worlds import World, mislabelled
+from benchmarks.worlds import SHAPES, TableWorld, World, mislabelled
 from fieldlift.stats import Sample, analyse, sessions_needed
 
 DESIGNS = {
@@ -50,7 +50,8 @@ def large(replications, rng):
         met = 0.93 <= auto <= 0.97 and false <= 0.05
         print(
             f"{name} ({', '.join(sorted(chosen))}): covers {auto:.1%}, plain means "
-            f"{np.mean(covered['plain means']):.1%}; {false:.1%} of all-equal boards name a winner: {verdict(met)}"
+            f"{np.mean(covered['plain means']):.1%}; "
+            f"{false:.1%} of all-equal boards name a winner: {verdict(met)}"
         )
         yield met
 
@@ -106,8 +107,8 @@ def one_person(replications, rng):
                 covered += hits(world, analyse(world.draw(rng)).groups[0], "m00")
             met = len(covered) >= replications and np.mean(covered) >= 0.93
             print(
-                f"one person, {sessions} sessions, {shares[0]:.0%} to one model: covers {np.mean(covered):.1%} "
-                f"of {len(covered)} estimates, from {runs} runs: {verdict(met)}"
+                f"one person, {sessions} sessions, {shares[0]:.0%} to one model: "
+                f"covers {np.mean(covered):.1%} of {len(covered)} estimates, from {runs} runs: {verdict(met)}"
             )
             yield met
 
@@ -122,12 +123,41 @@ def power(replications, rng):
             analyse(planned.draw(rng)).pair("m01", "m00").winner == "m01" for _ in range(2 * replications)
         ]
         print(
-            f"planned {planned.sessions} sessions for a gap of {100 * gap:.1f} points: {np.mean(found):.1%} find it"
+            f"planned {planned.sessions} sessions for a gap of {100 * gap:.1f} points: "
+            f"{np.mean(found):.1%} find it"
         )
     yield True
 
 
-PARTS = {part.__name__: part for part in (large, others, labeller, one_person, power)}
+TABLES = {
+    **{shape: TableWorld(shape) for shape in SHAPES},
+    "product, yes or no, 4 arms": TableWorld("product", binary=True, arms=4),
+    "square, 300 rows": TableWorld("square", rows=300),
+    "logged probabilities": TableWorld("product", logged=True),
+    "logged probabilities, 4 arms": TableWorld(logged=True, arms=4),
+    "clusters that confound": TableWorld(clusters="confounding"),
+    "whole clusters assigned": TableWorld(clusters="assigned"),
+}
+
+
+def tables(replications, rng):
+    """No target: coverage of every pair's effect in plain tables, and how many runs gave no estimate."""
+    for name, world in TABLES.items():
+        covered, refused = defaultdict(list), 0
+        for _ in range(replications):
+            sample = world.draw(rng)
+            for estimator in "auto", "ipw", "matching", "within", "naive":
+                pairs = analyse(sample, estimator).groups[0].pairs
+                refused += not pairs
+                for pair in pairs:
+                    truth = world.truth[pair.a] - world.truth[pair.b]
+                    covered[estimator].append(pair.net.low <= truth <= pair.net.high)
+        shares = ", ".join(f"{estimator} {np.mean(each):.1%}" for estimator, each in covered.items())
+        print(f"table, {name}: {shares}; {refused} without an estimate")
+    yield True
+
+
+PARTS = {part.__name__: part for part in (large, others, labeller, one_person, power, tables)}
 
 
 def main():

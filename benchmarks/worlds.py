@@ -54,9 +54,9 @@ class World:
         else:
             time = rng.random(n)
         difficulty = rng.normal(size=n)
-        ease = (
-            rng.normal(0, 0.5, people)[person] - 0.6 * difficulty + 0.5 * (time - 0.5) + rng.normal(0, 0.4, n)
-        )
+        # A lone person is the same in every draw, since the truth has to be the truth for them.
+        temper = rng.normal(0, 0.5 * (self.people != 1), people)[person]
+        ease = temper - 0.6 * difficulty + 0.5 * (time - 0.5) + rng.normal(0, 0.4, n)
         replies = np.minimum(rng.negative_binomial(1, 1 / (1 + 3.5 * np.exp(0.2 * difficulty))), 10)
         calls = np.minimum(rng.negative_binomial(1, 1 / 21, n), 50)
         return person, time, difficulty, ease, replies, calls

@@ -10,7 +10,7 @@ from fieldlift.stats.curves import find_terms
 from fieldlift.stats.sample import Floats, Ints
 from fieldlift.stats.table import Table
 
-_BENDS_FROM = 100  # Sessions in the smallest arm before a number may act along a bent line.
+_BENDS, _BENDS_FROM = 6, 100  # The date's bends, from this many sessions in the smallest arm.
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def curved(table: Table) -> Covariates:
 def flexible(table: Table, context: Mapping[str, Ints], *, time: bool = True) -> Covariates:
     """The supplied covariates, the date and the commonest levels of `context`, for a prediction."""
     counts = np.bincount(table.arm)
-    bends = 2 if counts[counts > 0].min() >= _BENDS_FROM else 0
+    bends = _BENDS if counts[counts > 0].min() >= _BENDS_FROM else 0
     return _with_terms(table, *_build(table, bends, time and table.dated, context))
 
 
@@ -66,9 +66,9 @@ def _build(
     table: Table, bends: int, time: bool, context: Mapping[str, Ints]
 ) -> tuple[Covariates, list[tuple[int, str]]]:
     """The covariates, and the position and name of the columns from which further terms may be made."""
-    numeric = [(name, list(_numeric(values, bends))) for name, values in table.numeric.items()]
+    numeric = [(name, list(_numeric(values, 0))) for name, values in table.numeric.items()]
     if time:
-        numeric.append(("date", list(_numeric(table.start, 3 * bends))))
+        numeric.append(("date", list(_numeric(table.start, bends))))
     columns = [(name, each[0]) for name, each in numeric if each]
     warnings = []
     most = int(np.clip(2e7 // len(table), 20, 200))  # Bounds the matrix's memory.

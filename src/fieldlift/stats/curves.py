@@ -4,8 +4,8 @@ A term is taken if it predicts the arm or an outcome beyond the terms before it.
 confounder that is weak on one side can be strong on the other.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations_with_replacement
+from collections.abc import Callable, Sequence
+from itertools import combinations_with_replacement, product
 from typing import NamedTuple
 
 import numpy as np
@@ -40,65 +40,88 @@ def find_terms(table: Table, matrix: Floats, factors: Sequence[tuple[int, str]])
     rows = np.arange(len(table))
     if len(rows) > _ROWS:
         rows = np.sort(np.random.default_rng(0).choice(len(rows), _ROWS, replace=False))
-    x = matrix[rows]
+    x = np.asfortranarray(matrix[rows])
     search = _Search(table, rows, x)
-    strength = ((x.T @ search.targets) ** 2).sum(axis=1)
-    parts = [_factor(*each) for each in sorted(factors, key=lambda each: -strength[each[0]])[:_FACTORS]]
+    strongest = sorted(factors, key=lambda each: -search.strength[each[0]])[:_FACTORS]
+    parts = [_factor(*each) for each in strongest]
+    terms = [_product(a, b) for a, b in combinations_with_replacement(parts, 2)] + _cuts(parts, x, search)
     chosen: list[Term] = []
-    for _ in range(_ROUNDS):
-        terms = list(_candidates(parts + chosen[:_NEW_FACTORS], x, search))
+    for left in reversed(range(_ROUNDS)):
+        columns = np.empty((len(terms), len(x)))
+        for column, term in zip(columns, terms, strict=True):
+            column[:] = term.of(x)
         # A rough curve leaves bias, so a covariate that is known to bend takes more bends on less evidence.
         bent = {term.sources for term in chosen if len(term.sources) == 1}
         ease = np.array([_EASE if term.smooth and term.sources in bent else 1 for term in terms])
-        found = search.take(np.array([term.of(x) for term in terms]), ease, most - len(chosen))
-        if not found:
+        new = [terms[index] for index in search.take(columns, ease, most - len(chosen))]
+        chosen += new
+        if not new or not left:
             break
-        chosen += [terms[index] for index in found]
+        # The next round refines what this one found.
+        new, used = new[:_NEW_FACTORS], {source for term in new for source in term.sources}
+        terms = [_product(a, b) for a, b in (*product(new, parts), *combinations_with_replacement(new, 2))]
+        terms += _cuts([part for part in parts if part.sources[0] in used], x, search)
+        terms += _cuts([term for term in new if len(term.sources) > 1], x, search)
     return chosen
 
 
 class _Search:
-    """Forward selection. `arms` and `outcomes` are what the `basis` leaves unexplained, at unit length."""
+    """Forward selection. `residuals` is what `basis` leaves of the arms' indicators, then the outcomes."""
 
     def __init__(self, table: Table, rows: Ints, x: Floats) -> None:
         arm, self.cluster = combine(table.arm[rows]), combine(table.cluster[rows])
         outcomes = [each.take(rows) for each in table.outcomes if each.weight]
         scores = [o.y - o.w * o.y.sum() / o.w.sum() for o in outcomes if o.varies]
-        self.arms = np.eye(size(arm))[arm, 1:]
-        self.outcomes = _unit(np.reshape(scores, (-1, len(rows))).T)
-        self.targets = np.hstack([_unit(self.arms), self.outcomes])
-        self.basis = np.empty((len(rows), 0))
-        self._hold(_orthonormal(np.column_stack([np.ones(len(rows)), x])))
+        self.arms = size(arm) - 1
+        targets = _unit(np.column_stack([arm[:, None] == np.arange(self.arms), *scores]))
+        self.strength = ((x.T @ targets) ** 2).sum(axis=1)
+        design = np.column_stack([np.ones(len(rows)), x])
+        self.basis = design @ _whitener(design.T @ design)
+        self.residuals = _without(targets, self.basis)
 
-    def _hold(self, columns: Floats) -> None:
-        self.basis = np.hstack([self.basis, columns])
-        self.arms = _orthonormal(_without(self.arms, columns))
-        self.outcomes = _unit(_without(_without(self.outcomes, columns), self.arms))
+    def directions(self, gram: Floats) -> tuple[Floats, Floats]:
+        """The mixtures of residuals that give orthonormal arms, and unit outcomes given the arms."""
+        identity = np.eye(len(gram))
+        arms = identity[:, : self.arms] @ _whitener(gram[: self.arms, : self.arms])
+        outcomes = (identity - arms @ arms.T @ gram)[:, self.arms :]
+        squares = np.einsum("ij,ik,kj->j", outcomes, gram, outcomes)
+        return arms, outcomes / np.sqrt(np.where(squares > 1e-12, squares, np.inf))
 
     def take(self, candidates: Floats, ease: Floats, most: int) -> list[int]:
         """The best of the candidates (one a row), in turn, until none is significant."""
-        n, found = len(self.basis), list[int]()
+        found: list[int] = []
         sizes = np.einsum("ij,ij->i", candidates, candidates)
         spare = sizes - ((candidates @ self.basis) ** 2).sum(axis=1)
-        ranked = True
-        while len(found) < most and ranked:
-            on_arms, on_outcomes = candidates @ self.arms, candidates @ self.outcomes
-            gains = np.column_stack([(on_arms**2).sum(axis=1), on_outcomes**2])
-            bars = chdtri(np.r_[max(on_arms.shape[1], 1), np.ones(on_outcomes.shape[1])], _LEVEL)
-            merit = gains / bars * (n * ease / np.where(spare > 1e-7 * sizes, spare, np.inf))[:, None]
-            ranked = False
-            for index in np.argsort(-merit.max(axis=1), kind="stable")[:10].tolist():
-                if merit[index, side := int(merit[index].argmax())] < 1:
-                    break
-                column = _unit(_without(candidates[index, :, None], self.basis))
-                target = self.outcomes[:, side - 1] if side else self.arms @ on_arms[index]
-                if self._robust(column[:, 0] * target) * ease[index] >= bars[side]:
-                    self._hold(column)
-                    spare -= (candidates @ column[:, 0]) ** 2
-                    found.append(index)
-                    ranked = True
-                    break
+        cross, gram = candidates @ self.residuals, self.residuals.T @ self.residuals
+        while len(found) < most:
+            best = self._best(candidates, cross, gram, np.where(spare > 1e-7 * sizes, spare, np.inf), ease)
+            if best is None:
+                break
+            index, column = best
+            found.append(index)
+            along, explained = candidates @ column, column @ self.residuals
+            spare, cross = spare - along**2, cross - np.outer(along, explained)
+            gram = gram - np.outer(explained, explained)
+            self.basis = np.column_stack([self.basis, column])
+        self.residuals = _without(self.residuals, self.basis[:, self.basis.shape[1] - len(found) :])
         return found
+
+    def _best(
+        self, candidates: Floats, cross: Floats, gram: Floats, spare: Floats, ease: Floats
+    ) -> tuple[int, Floats] | None:
+        arms, outcomes = self.directions(gram)
+        gains = np.column_stack([((cross @ arms) ** 2).sum(axis=1), (cross @ outcomes) ** 2])
+        bars = np.asarray(chdtri(np.r_[max(arms.shape[1], 1), np.ones(outcomes.shape[1])], _LEVEL))
+        merit = gains / bars * (len(self.basis) * ease / spare)[:, None]
+        for index in np.argsort(-merit.max(axis=1), kind="stable")[:10].tolist():
+            if merit[index, side := int(merit[index].argmax())] < 1:
+                break
+            column = _unit(_without(candidates[index], self.basis))
+            mixture = outcomes[:, side - 1] if side else arms @ (cross[index] @ arms)
+            target = _without(self.residuals @ mixture, self.basis)
+            if self._robust(column * target) * ease[index] >= bars[side]:
+                return index, column
+        return None
 
     def _robust(self, scores: Floats) -> float:
         """The same test by cluster, made stricter where clusters are few."""
@@ -106,23 +129,26 @@ class _Search:
         return float(sums.sum() ** 2 / max(sums.var() * (len(sums) + 8), 1e-300))
 
 
-def _candidates(parts: Sequence[Term], x: Floats, search: _Search) -> Iterator[Term]:
-    yield from (_product(a, b) for a, b in combinations_with_replacement(parts, 2))
+def _cuts(parts: Sequence[Term], x: Floats, search: _Search) -> list[Term]:
+    """For each part with three or more values: its bends, and its best threshold for arms and outcomes."""
+    terms: list[Term] = []
+    sides = [search.residuals @ each for each in search.directions(search.residuals.T @ search.residuals)]
     for part in parts:
         values = part.of(x)
         order = np.argsort(values)
-        values = values[order]
+        values, n = values[order], len(values)
         below = np.flatnonzero(np.diff(values) > 1e-9) + 1
         if len(below) < 2:
             continue
-        places = np.clip(_KNOTS * len(values), 2 * _SIDE, len(values) - 2 * _SIDE).astype(np.intp)
-        knots = np.unique(values[np.r_[0, places]])
-        yield from (_bend(part, knot) for knot in knots.tolist())
-        below = below[(below >= _SIDE) & (below <= len(values) - _SIDE)]
-        for residuals in (search.arms, search.outcomes) if len(below) else ():
-            sums = residuals[order].cumsum(axis=0)[below - 1]
-            best = below[np.argmax(np.einsum("ij,ij->i", sums, sums) / below / (len(values) - below))]
-            yield _threshold(part, float(values[best - 1] + values[best]) / 2)
+        places = np.clip(_KNOTS * n, 2 * _SIDE, n - 2 * _SIDE).astype(np.intp)
+        terms += [_bend(part, knot) for knot in np.unique(values[np.r_[0, places]]).tolist()]
+        below = below[(below >= _SIDE) & (below <= n - _SIDE)]
+        for residuals in sides if len(below) else ():
+            sums = residuals.take(order, axis=0)
+            np.cumsum(sums, axis=0, out=sums)
+            best = below[np.argmax(np.einsum("ij,ij->i", sums, sums)[below - 1] / below / (n - below))]
+            terms.append(_threshold(part, float(values[best - 1] + values[best]) / 2))
+    return terms
 
 
 def _factor(column: int, name: str) -> Term:
@@ -141,10 +167,11 @@ def _threshold(term: Term, knot: float) -> Term:
     return Term(term.sources, lambda x: (term.of(x) > knot).astype(np.float64))
 
 
-def _orthonormal(matrix: Floats) -> Floats:
-    values, vectors = np.linalg.eigh(matrix.T @ matrix)
+def _whitener(gram: Floats) -> Floats:
+    """The mixtures that make columns with this Gram matrix orthonormal, without the redundant ones."""
+    values, vectors = np.linalg.eigh(gram)
     kept = values > 1e-9 * max(values.max(initial=0), 1)
-    return np.asarray(matrix @ (vectors[:, kept] / np.sqrt(values[kept])))
+    return np.asarray(vectors[:, kept] / np.sqrt(values[kept]))
 
 
 def _without(matrix: Floats, basis: Floats) -> Floats:

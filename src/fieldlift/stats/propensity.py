@@ -25,7 +25,8 @@ def fit_propensities(x: Floats, arm: Ints) -> Floats:
     def predict(beta: Floats, part: slice) -> tuple[Floats, float]:
         odds = beta[:, 1:] @ x[part].T + beta[:, :1]
         top = odds.max(axis=0)
-        np.exp(np.subtract(odds, top, out=odds), out=odds)
+        # Most of the time goes here, and single precision is several times as fast.
+        odds[:] = np.exp(np.subtract(odds, top, out=odds), dtype=np.float32)
         sums = odds.sum(axis=0)
         return np.divide(odds, sums, out=odds), float((np.log(sums) + top).sum())
 
@@ -42,9 +43,9 @@ def fit_propensities(x: Floats, arm: Ints) -> Floats:
             slope[:, 1:] += chances @ x[part]
         return value, (slope @ turn * scale).ravel()
 
-    # A step of 1 is about a standard error here, so the search ends within a thirtieth of one.
+    # A step of 1 is about a standard error here, so the search ends within a tenth of one.
     found = minimize(
-        loss, np.zeros(scale.size), jac=True, method="L-BFGS-B", options={"gtol": 0.03, "ftol": 0}
+        loss, np.zeros(scale.size), jac=True, method="L-BFGS-B", options={"gtol": 0.1, "ftol": 0}
     )
     result = np.empty((n, k))
     for part in blocks(n, 4 * k):
