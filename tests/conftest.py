@@ -1,12 +1,18 @@
+import io
+import json
 import os
+import shutil
 import sqlite3
+import sys
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 import zstandard
 from hypothesis import settings
 
+from fieldlift.cli import main
 from fieldlift.config import Config
 from fieldlift.ingest import Scorer, ingest
 from fieldlift.store import Store
@@ -36,6 +42,76 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs the real data in ../shared")
     return SHARED
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out, parse_constant=pytest.fail)
+
+    @property
+    def text(self):
+        """Both streams, unwrapped."""
+        return " ".join(f"{self.out} {self.err}".split())
+
+
+@pytest.fixture
+def run(capfd, monkeypatch):
+    """Runs the command line, at 80 columns."""
+    monkeypatch.setenv("COLUMNS", "80")
+
+    def command(*args, stdin=""):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin.encode()), newline=""))
+        code = main([str(arg) for arg in args])
+        sys.stdout.flush()
+        return Result(code, *capfd.readouterr())
+
+    return command
+
+
+@pytest.fixture
+def stored(run, home):
+    """Ingests records into the default store."""
+
+    def add(records, *options):
+        path = write(
+            home / "logs" / f"{len(list(home.glob('logs/*')))}.jsonl", getattr(records, "records", records)
+        )
+        assert run("ingest", path, *options).code == 0
+        return path
+
+    return add
+
+
+def needs(program):
+    """A program's path. Without it a test skips, except in CI, where it fails."""
+    if path := shutil.which(program):
+        return path
+    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {program} on the PATH")
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    quiet = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--disable-quic",
+    ]
+    path = needs("chromium")
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=path, args=quiet) as chromium,
+    ):
+        yield chromium
 
 
 class Workspace:

@@ -133,3 +133,30 @@ def step(turn, session="s1", **fields):
 
 def shell(command, code=0, output=""):
     return {"model_output": {"command": command}, "execution": {"exit_code": code, "stdout": output}}
+
+
+GOOD, BAD, PLAIN = "That fixed it.", "No, use the existing helper instead.", "Commit and push."
+
+
+def talk(session, *replies, day=0, opener="Fix the parser bug", **facts):
+    """A step log in which the agent answers once before each reply, and once after the last."""
+    steps = [
+        step(turn, session, timestamp=at(86_400 * day + 60 * turn), model_output="I changed the handler.")
+        | {"user_id": "u1", "project": "shop", "user_feedback": reply}
+        | facts
+        for turn, reply in enumerate([*replies, None])
+    ]
+    steps[0]["user_input"] = opener
+    return steps
+
+
+def rivals(days=40, *, better="alpha-2", worse="beta-1", together=True, **facts):
+    """One person's sessions on two models, the second of which is corrected far more often."""
+    records = []
+    for day in range(days):
+        for model, bad in ((better, day % 2), (worse, 2 + day % 3)):
+            when = day if together or model == worse else day + days
+            replies = [BAD] * bad + [GOOD] * (day % 2) + [PLAIN] * (5 - bad)
+            usage = {"cost": 0.2 if model == better else 0.05}
+            records += talk(f"{model}-{day}", *replies, day=when, model=model, usage=usage, **facts)
+    return records

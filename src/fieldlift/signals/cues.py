@@ -58,7 +58,8 @@ _CODING = _any(
     r"|deploy\w*|commit\w*|branch|merge|rebase|pr|pull request|repo(?:sitory)?|git(?:hub)?|api|endpoint|cli"
     r"|script|lint\w*|ci|database|schema|migration|exception|traceback|stack ?trace|errors?|debug\w*|readme"
     r"|component|module|package|dependenc\w+|docker\w*|python|javascript|typescript|react|sql|server|config"
-    r"|frontend|backend|ui|fix|feature|release|hooks?|diff|plugin|security|install)\b",
+    r"|frontend|backend|ui|fix|feature|release|hooks?|diff|plugin|security|install|rebuild|regenerate"
+    r"|director(?:y|ies)|v?\d{1,3}\.\d{1,3}\.\d{1,3})\b",
     r"代码|代碼|程式|函数|函數|测试|測試|报错|報錯|修复|修復|接口|重构|部署|コード|実装|バグ|código",
 )
 _WORK = _any(

@@ -1,8 +1,8 @@
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Annotated
 
-import typer
 from msgspec import to_builtins
 from rich.text import Text
 from typer import Option
@@ -10,6 +10,7 @@ from typer import Option
 from fieldlift.board import Filters
 from fieldlift.board.cohort import one_population
 from fieldlift.cli import options, output, sources
+from fieldlift.cli.keys import keyboard
 from fieldlift.errors import InputError
 from fieldlift.ingest import Scorer
 from fieldlift.opinions import review
@@ -59,7 +60,9 @@ def command(
                 output.say(f"Labelled #{key[:6]} as {words.listed(label.tags) or 'none'}.")
             return
         if per_model and not (only_accuracy or as_json):
-            _sit(scorer, review.draw(one_population(source.cohort(Filters())).cards, cap, per_model))
+            places = review.draw(one_population(source.cohort(Filters())).cards, cap, per_model)
+            with keyboard() as press, suppress(KeyboardInterrupt):
+                _sit(scorer, places, press)
             scorer.refresh()
         found = accuracy(one_population(source.cohort(Filters())).cards, cap)
     if as_json:
@@ -68,7 +71,7 @@ def command(
         output.draw(report.accuracy(found))
 
 
-def _sit(scorer: Scorer, places: Sequence[tuple[str, int]]) -> None:
+def _sit(scorer: Scorer, places: Sequence[tuple[str, int]], press: Callable[[], str]) -> None:
     """There is no key to skip with: leaving out the hard replies would flatter the labeller."""
     if not places:
         output.notice("There is no reply with text left to review.")
@@ -79,10 +82,10 @@ def _sit(scorer: Scorer, places: Sequence[tuple[str, int]]) -> None:
             Text(f"Reply {done + 1} of {len(places)}: what does it say about the work?", "bold cyan")
         )
         for title, text, style in (("Agent", reply.turn.context, "dim"), ("Person", reply.turn.text, "")):
-            for line in [Text(title, "bold"), *quoted(text, screen.width, style, most=30)]:
+            for line in [Text(title, "bold"), *quoted(text, screen.width, style, most=60)]:
                 screen.print(line, soft_wrap=True)
         screen.print(Text(_HELP, "dim"))
-        key, chosen = _choose()
+        key, chosen = _choose(press)
         screen.print("\n")
         if key == "q":
             return
@@ -93,21 +96,14 @@ def _sit(scorer: Scorer, places: Sequence[tuple[str, int]]) -> None:
             done += 1
 
 
-def _choose() -> tuple[str, list[str]]:
+def _choose(press: Callable[[], str]) -> tuple[str, list[str]]:
     """Digits switch labels on and off, until a key that ends the reply."""
     chosen: set[str] = set()
     while True:
         labels = [label for label in LABELS if label in chosen]
         if sys.stdout.isatty():
             print(f"\r> {', '.join(labels) or 'none':<40}", end="", flush=True)
-        if (key := _key()) in ("\r", "\n", "b", "q"):
+        if (key := press().lower() or "q") in ("\r", "\n", "b", "q"):
             return key, labels
         if key in _KEYS:
             chosen ^= {_KEYS[key]}
-
-
-def _key() -> str:
-    try:
-        return (typer.getchar() if sys.stdin.isatty() else sys.stdin.read(1)).lower() or "q"
-    except (KeyboardInterrupt, EOFError):
-        return "q"
