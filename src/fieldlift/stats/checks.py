@@ -6,7 +6,7 @@ import numpy as np
 
 from fieldlift.errors import InputError
 from fieldlift.stats.analysis import analyse, assemble, pools, prepare
-from fieldlift.stats.arrays import MISSING, blocks, combine, size, total
+from fieldlift.stats.arrays import MISSING, blocks, combine, row_sums, size, total
 from fieldlift.stats.boards import Options
 from fieldlift.stats.experiments import constant
 from fieldlift.stats.plan import Plan
@@ -44,9 +44,17 @@ def permutation_test(sample: Sample, a: str, b: str, *, draws: int = 1999, seed:
     if (pair := analysis.pair(a, b)).net is None:
         raise InputError(f"{a} and {b} cannot be compared yet. {pair.reason}")
     group = next(g for g in analysis.groups if any({p.a, p.b} == {a, b} for p in g.pairs))
+    if group.kind == "observed" and pair.grade == "sequential":
+        raise InputError(
+            f"{a} and {b} were not used side by side, so no shuffle resembles how they were chosen. "
+            f"{pair.reason} Run an experiment to test them."
+        )
     plan = _plan_of(sample, group)
     first, second = plan.table.arms.index(a), plan.table.arms.index(b)
-    table = plan.table.take(np.isin(plan.table.arm, (first, second)))
+    rows = np.isin(plan.table.arm, (first, second))
+    table = plan.table.take(rows)
+    if plan.kind != "experiment":
+        table = _adjusted(table, plan.covariates.matrix[rows])
     unit, stratum, how = _scheme(plan, table, first, second)
     label = total(unit, (table.arm == first).astype(np.float64)) > 0
     residual = _residuals(table, group, unit, stratum, label)
@@ -63,6 +71,17 @@ def permutation_test(sample: Sample, a: str, b: str, *, draws: int = 1999, seed:
 def _plan_of(sample: Sample, group: Group) -> Plan:
     plans = (plan for pool in pools(prepare(sample), "auto") for plan in pool.plans)
     return next(plan for plan in plans if group.rows[0] in plan.table.row)
+
+
+def _adjusted(table: Table, x: Floats) -> Table:
+    """Outcomes less what the covariates explain inside cells, which a shuffle would credit to the arm."""
+    outcomes = []
+    for outcome in table.outcomes:
+        share = outcome.w / np.maximum(total(table.cell, outcome.w), 1e-300)[table.cell]
+        centred = x - row_sums(table.cell, share, x)[table.cell]
+        slopes = np.linalg.lstsq((centred.T * outcome.w) @ centred, centred.T @ outcome.y)[0]
+        outcomes.append(replace(outcome, y=outcome.y - outcome.w * (centred @ slopes)))
+    return replace(table, outcomes=outcomes)
 
 
 def _scheme(plan: Plan, table: Table, a: int, b: int) -> tuple[Ints, Ints, str]:
@@ -128,7 +147,10 @@ def placebo(sample: Sample, *, runs: int = 20, seed: int = 0) -> Placebo | None:
 
 
 def _relabel(table: Table, group: Group, rng: np.random.Generator) -> tuple[Table, str]:
-    table = replace(table, scheme=np.full(len(table), MISSING), logged=False)
+    n = len(table)
+    table = replace(
+        table, scheme=np.full(n, MISSING), cell=np.zeros(n, np.intp), decay=np.ones(n), logged=False
+    )
     if group.kind == "paired":
         arm = np.empty_like(table.arm)
         arm[np.argsort(table.task, kind="stable")] = table.arm[
