@@ -1,35 +1,56 @@
-"""The default labeller: a small trained model that runs on NumPy alone."""
+"""The default labeller: the mean of a linear model and a few small networks, on NumPy alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fieldlift.signals.feedback.features import features
+from fieldlift.signals.feedback import linear, network
+from fieldlift.signals.feedback.network import Floats
+from fieldlift.signals.feedback.parse import Parsed, parse
 from fieldlift.signals.feedback.records import LABELS, Reading, Turn
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
+# The log-odds at which each label is given. Training shows the model far more confirmations and praise
+# than real use does, which raises their bars; F1 is best below even odds, which lowers the others'.
+THRESHOLDS = np.array([1.0, 0.2, -0.8, -1.0], np.float32)
+
+_BATCH = 32  # turns at once; more would spill the processor's cache
 
 
 @cache
-def _weights() -> dict[str, NDArray[np.float32]]:
+def _shipped() -> dict[str, Floats]:
     with np.load(WEIGHTS, allow_pickle=False) as arrays:
         return {name: arrays[name].astype(np.float32) for name in arrays}
 
 
 class LocalLabeller:
-    name = "local/0"
+    """Uses the shipped weights unless given others."""
 
-    def __init__(self, weights: dict[str, NDArray[np.float32]] | None = None) -> None:
-        self._given = weights
+    name = "local/1"
+
+    def __init__(self, weights: Mapping[str, Floats] | None = None) -> None:
+        self._weights = weights
 
     def label(self, turns: Sequence[Turn]) -> list[Reading]:
-        return [self._read(turn) for turn in turns]
+        readings: list[Reading] = []
+        for start in range(0, len(turns), _BATCH):
+            parsed = [parse(turn) for turn in turns[start : start + _BATCH]]
+            readings += map(_reading, parsed, self._log_odds(parsed) - THRESHOLDS)
+        return readings
 
-    def _read(self, turn: Turn) -> Reading:
-        weights, row = self._given or _weights(), features(turn)
-        margins = np.array(list(row.values())) @ weights["linear"][list(row)] + weights["bias"]
-        labels = tuple(label for label, margin in zip(LABELS, margins, strict=True) if margin > 0)
-        return Reading(labels, float(np.exp(-np.abs(margins).min())))
+    def _log_odds(self, turns: list[Parsed]) -> Floats:
+        weights = self._weights or _shipped()
+        rows = map(linear.features, turns)
+        flat = [np.fromiter(row.values(), np.float32) @ weights["linear"][list(row)] for row in rows]
+        deep = network.logits(weights, network.batch([network.encode(turn) for turn in turns]))
+        mean: Floats = (np.array(flat) + weights["linear_bias"] + deep) / 2
+        return mean
+
+
+def _reading(turn: Parsed, margins: Floats) -> Reading:
+    if not turn.voice.clauses:
+        return Reading((), 0.0)
+    labels = tuple(label for label, margin in zip(LABELS, margins, strict=True) if margin > 0)
+    return Reading(labels, round(float(np.exp(-np.abs(margins).min())), 2))

@@ -9,16 +9,31 @@ import unicodedata
 from dataclasses import dataclass
 
 HEAD_CHARS, TAIL_CHARS = 1500, 500
+# The words left in place of what is not the user's own voice.
+STAND_INS = ("<paste>", "<error>", "<reply>", "<code>", "<quote>", "<link>", "<image>", "<path>")
 
 _ANSI = re.compile(r"\x1b\[[0-9;?]{0,24}+[A-Za-z]")
-_MARKS = re.compile("[\u0300-\u036f\ud800-\udfff\ufe0f'’´]")
+_MARKS = re.compile("[\u0300-\u036f\ud800-\udfff\ufe0f'’]")
+# The traditional characters that feedback commonly uses, so that one spelling serves both scripts.
+_SIMPLIFIED = str.maketrans(
+    "沒這個們來說對錯誤問題還會過時為麼樣現顯應該請謝測試運開關無壞報敗決復換刪檔種點長簡單寫讓幫繼續確認變動"
+    "亂難歡滿厲優級處裡後從將與實際發覺見頁數據碼編譯啟執載傳銷滾別剛經並舊願嗎較漢體標調邊輸親給線鈕專終於",
+    "没这个们来说对错误问题还会过时为么样现显应该请谢测试运开关无坏报败决复换删档种点长简单写让帮继续确认变动"
+    "乱难欢满厉优级处里后从将与实际发觉见页数据码编译启执载传销滚别刚经并旧愿吗较汉体标调边输亲给线钮专终于",
+)
 _MACHINE_LINE = re.compile(
-    r"[>$#|{}<+│┃⎿●✓✔✗✘×❯╭╰├└─=]|\[(?!image|pasted)|at \S++ ?+[(\n]|file \"|traceback|npm (?:err|warn)"
+    r"[>$#|{}<+│┃⎿⏺●✓✔✗✘×❯➜╭╰├└─=]|--\w|//|(?-i:FAIL|PASS|ERROR|WARN|INFO)"
+    r"|\[(?!image|pasted)|at \S++ ?+[(\n]|file \"|traceback|npm (?:err|warn)"
     r"|(?:uncaught |\[)?+[\w.]{0,40}?(?:error|exception|warning|fatal|panic)(?:\[\w++\]| ts\d++)?+:"
     r"|\d++ ?+[|│]|\d++[-:/]\d++[-:/ ]|[\w./-]++:\d|(?:import|const|def|func) \S++ ?+[=({]",
     re.IGNORECASE,
 )
+_BLOCKS = STAND_INS[:3]
+_FAILURE = re.compile(
+    r"(?<!\b0 )(?<!no )(?:err(?:or|!)|fail)|exception|traceback|panic|fatal|denied|not found|cannot|错误|失败"
+)
 _SYMBOLS = re.compile(r"[{}\[\]()<>=/\\|_:;$\d]")
+_PROSE_START = re.compile(r"[A-Za-z']{1,12}+[,.!]{0,3}+ [A-Za-z']{1,12}+[ ,.:!]")
 _SPANS = re.compile(
     r"(?P<code>`[^`\n]{1,200}+`)|(?P<quote>\"[^\"\n]{1,300}+\"|“[^“”\n]{1,300}+”|「[^「」\n]{1,300}+」)"
     r"|(?P<link>https?://[!-~]++)|(?P<image>\[image[^\]\n]{0,200}+\])"
@@ -29,7 +44,7 @@ _TOKEN = re.compile(
     rf"<[a-z]{{4,5}}>|[{_CJK}]|[^\W{_CJK}]++|[.:](?!\w)|[?!,;\n。、\U0001f300-\U0001faff✅❌❤]"
 )
 _ENDS = frozenset(".:?!,;\n。、")
-_TURNS = frozenset(["but", "however", "although", "pero", "aber", "但"])
+_TURNS = frozenset(["but", "however", "although", "except", "pero", "aber", "mais", "但"])
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,8 +74,11 @@ def separate(text: str) -> Voice:
             own.append(before)
         if fence or fenced or _is_machine(line):
             pasted.append(line)
-            if not own or own[-1] != "<paste>":
-                own.append("<paste>")
+            # A pasted block leaves one word behind, which says whether it reports a failure.
+            if not own or own[-1] not in _BLOCKS:
+                own.append("<reply>" if line.startswith("> ") and not fenced else "<paste>")
+            if own[-1] == "<paste>" and _FAILURE.search(line.lower()):
+                own[-1] = "<error>"
         elif line:
             own.append(line)
         fenced ^= fence
@@ -72,13 +90,17 @@ def separate(text: str) -> Voice:
 
     prose = "\n".join(own)
     shouted = sum(word.isupper() and len(word) > 2 for word in prose.split()) > 2
-    clauses = _clauses(tokens(_SPANS.sub(stand_in, fold(prose))))
-    return Voice(clauses, fold("\n".join(pasted)), shouted)
+    stream = tokens(_SPANS.sub(stand_in, fold(prose)))
+    return Voice(clauses(stream), fold("\n".join(pasted)), shouted)
 
 
 def fold(text: str) -> str:
     """Drop case, accents, width and apostrophes, which people type as they please."""
-    return _MARKS.sub("", unicodedata.normalize("NFKD", text)).casefold()
+    if text.isascii():
+        return text.lower().replace("'", "")
+    return (
+        _MARKS.sub("", unicodedata.normalize("NFKD", text.replace("´", ""))).casefold().translate(_SIMPLIFIED)
+    )
 
 
 def tokens(folded: str) -> list[str]:
@@ -95,20 +117,21 @@ def _ends(text: str) -> str:
 def _is_machine(line: str) -> bool:
     if _MACHINE_LINE.match(line):
         return True
-    symbols = len(_SYMBOLS.findall(line))
-    return symbols > 3 and symbols > line.count(" ") + 1 and line.isascii() and line.count(" ") < 12
+    if not line.isascii() or _PROSE_START.match(line):
+        return False
+    return len(_SYMBOLS.findall(line)) > max(3, line.count(" ") + 1)
 
 
-def _clauses(stream: list[str]) -> list[Clause]:
-    clauses: list[Clause] = []
+def clauses(stream: list[str]) -> list[Clause]:
+    found: list[Clause] = []
     words: list[str] = []
     for token in stream:
         if token in _ENDS or token in _TURNS:
             if words:
-                clauses.append(Clause(words, token if token in "?!," else "."))
+                found.append(Clause(words, token if token in "?!," else "."))
             words = [token] if token in _TURNS else []
         else:
             words.append(token)
     if words:
-        clauses.append(Clause(words, ""))
-    return clauses
+        found.append(Clause(words, ""))
+    return found

@@ -1,0 +1,62 @@
+"""The linear model's view of a turn: hashed words, cues and shape."""
+
+from itertools import pairwise
+from zlib import crc32
+
+from fieldlift.signals.feedback.parse import Parsed
+from fieldlift.signals.feedback.voice import tokens
+
+BUCKETS = 1 << 18
+_OPENING_WORDS = 3
+_PASTED_CHARS = 600
+
+# Each group's scale, and the power of its size by which it is damped so that long turns do not shout.
+_SCALES = {
+    "word": (1.5, 0.5),
+    "pair": (1.5, 0.5),
+    "opening": (0.3, 0),
+    "cue": (0.8, 0.25),
+    "opening cue": (0.4, 0),
+    "cue pair": (0.6, 0.25),
+    "shape": (0.3, 0),
+    "pasted": (1.0, 0.5),
+    "answer": (0.3, 0),
+    "context": (0.7, 0.5),
+}
+
+
+def features(turn: Parsed) -> dict[int, float]:
+    row: dict[int, float] = {}
+    for name, members in _groups(turn).items():
+        scale, power = _SCALES[name]
+        value, seed = scale / (len(members) + 4) ** power, crc32(name.encode())
+        row.update({crc32(member.encode(), seed) % BUCKETS: value for member in sorted(members)})
+    return row
+
+
+def _groups(turn: Parsed) -> dict[str, set[str]]:
+    groups: dict[str, set[str]] = {name: set() for name in _SCALES}
+    voice, length, chain = turn.voice, 0, ["^"]
+    for clause, cues in zip(voice.clauses, turn.cues, strict=True):
+        words, kinds = ["^", *clause.words, clause.end], [cue.kind for cue in cues]
+        groups["word"].update(clause.words)
+        groups["pair"].update(map(" ".join, pairwise(words)))
+        groups["cue"].update(kinds, [kind + "?" for kind in kinds if clause.end == "?"])
+        if length < _OPENING_WORDS:
+            groups["opening"].update([words[1], " ".join(words[1:3])])
+            groups["opening cue"].update(kinds)
+        length += len(clause.words)
+        chain += kinds
+    groups["cue pair"].update(map(" ".join, pairwise([*chain, "$"])))
+    echoes = sum(len(word) > 4 for word in groups["word"] & turn.context)
+    blocks = [word for word in groups["word"] if word[0] == "<"]
+    groups["shape"].update(
+        blocks,
+        [f"words {length.bit_length()}", f"pasted {len(voice.pasted).bit_length() // 2}"],
+        [f"shouted {voice.shouted}", f"echoes {min(echoes, 3)}"],
+        [f"ends {clause.end}" for clause in voice.clauses[-1:]],
+    )
+    groups["pasted"].update(filter(str.isalpha, tokens(voice.pasted[:_PASTED_CHARS])))
+    groups["answer"].update(f"{turn.asked} {kind}" for kind in ["", *groups["opening cue"], *blocks])
+    groups["context"].update(turn.context)
+    return groups

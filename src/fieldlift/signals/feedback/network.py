@@ -1,0 +1,89 @@
+"""A small convolutional network over a turn's words and cues.
+
+Each filter reads three words at a time and the turn keeps its strongest response, so one clause can
+earn a label whatever the others say.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fieldlift.signals.feedback import cues, question, vectors
+from fieldlift.signals.feedback.parse import Parsed
+from fieldlift.signals.feedback.voice import STAND_INS
+
+Floats = NDArray[np.float32]
+Ints = NDArray[np.int32]
+
+_HEAD_WORDS, _TAIL_WORDS = 80, 20
+_PLACES = 7  # positions in the turn, on a doubling scale
+
+
+class Batch(NamedTuple):
+    """Turns laid end to end. Each row of `words` is a vector's row and then the word's tags."""
+
+    words: Ints
+    starts: Ints
+    lengths: Ints
+
+
+@cache
+def tags() -> dict[object, int]:
+    """A number for everything that can be said of a word besides its vector."""
+    marks = [(opens, asks, echoes) for opens in (0, 1) for asks in (0, 1) for echoes in (0, 1)]
+    ends = [f"end{end}" for end in ("", ".", ",", "?", "!")]
+    asked = [f"after {kind}" for kind in question.KINDS]
+    names = ["", *cues.kinds(), "decline", *STAND_INS, *ends, *asked, *marks, *range(_PLACES)]
+    return {name: number for number, name in enumerate(names)}
+
+
+def encode(turn: Parsed) -> Ints:
+    tag = tags()
+    after = tag[f"after {turn.asked}"]
+    rows: list[tuple[int, ...]] = []
+    for clause, found in zip(turn.voice.clauses, turn.cues, strict=True):
+        kinds = [word if word in STAND_INS else "" for word in clause.words] + [f"end{clause.end}"]
+        for kind, start, end in found:
+            stop = min(end, len(clause.words))
+            kinds[start:stop] = [kind] * (stop - start)
+        words = [*clause.words, clause.end]
+        for at, (word, row, kind) in enumerate(zip(words, vectors.rows(words), kinds, strict=True)):
+            marks = (at == 0, clause.end == "?", len(word) > 3 and word in turn.context)
+            rows.append((row, tag[kind], tag[marks], tag[min(len(rows).bit_length(), _PLACES - 1)], after))
+    del rows[_HEAD_WORDS:-_TAIL_WORDS]
+    return np.array(rows or [(0, 0, 0, 0, after)], np.int32)
+
+
+def batch(turns: Sequence[Ints]) -> Batch:
+    lengths = np.array([len(turn) for turn in turns], np.int32)
+    return Batch(np.concatenate(turns), np.cumsum(lengths, dtype=np.int32) - lengths, lengths)
+
+
+def windows(inputs: Floats, turns: Batch) -> Floats:
+    """Each word beside its two neighbours, with zeros beyond the ends of its turn."""
+    before, after = np.roll(inputs, 1, 0), np.roll(inputs, -1, 0)
+    before[turns.starts] = after[turns.starts - 1] = 0
+    return np.hstack([before, inputs, after])
+
+
+def pool(hidden: Floats, turns: Batch) -> Floats:
+    means = np.add.reduceat(hidden, turns.starts) / turns.lengths[:, None].astype(np.float32)
+    return np.hstack([np.maximum.reduceat(hidden, turns.starts), means])
+
+
+def logits(weights: Mapping[str, Floats], turns: Batch) -> Floats:
+    """The mean over several networks, whose weights are stacked on the first axis."""
+    meanings = vectors.look_up(turns.words[:, 0])
+    layers = (
+        weights[name] for name in ("project", "tags", "filters", "filter_bias", "output", "output_bias")
+    )
+    each = []
+    for project, table, filters, filter_bias, output, output_bias in zip(*layers, strict=True):
+        inputs = meanings @ project + table[turns.words[:, 1:]].sum(1)
+        hidden = np.maximum(windows(inputs, turns) @ filters + filter_bias, 0)
+        each.append(pool(hidden, turns) @ output + output_bias)
+    mean: Floats = np.mean(each, axis=0)
+    return mean
