@@ -59,11 +59,12 @@ class Endpoint:
         try:
             return _completion(self._client.chat.completions.create(**request))
         except openai.APIStatusError as error:
+            body = str(error.body or error.message)
             # Many servers know only the old name of the limit, and reasoning models only the new one.
-            if limit == "max_tokens" and "max_completion_tokens" in error.message:
+            if limit == "max_tokens" and "max_completion_tokens" in body:
                 self._limit = "max_completion_tokens"
                 return self.ask(instructions, question, most_tokens)
-            said = mask(" ".join(error.message.replace(self._key, "[key]").split()))[:200]
+            said = mask(" ".join(body.replace(self._key, "[key]").split()))[:200]
             hint = f" Set {KEY_VARIABLES[0]} to its key." * (error.status_code in (401, 403))
             raise EndpointError(f"{self._host} answered {error.status_code} ({said}).{hint}") from None
         except openai.APIConnectionError as error:

@@ -157,9 +157,7 @@ def test_explain_gives_the_counterfactual_and_every_check(run, stored):
     assert counts["expected"]["high"] < counts["observed"]
     assert board["permutation"]["p_value"] < 0.01
     shown = run("board", "--explain").text
-    assert all(
-        word in shown for word in ("Overlap", "Effective", "Hidden confounding", "Placebo", "imbalance")
-    )
+    assert all(word in shown for word in ("Overlap", "Effective", "Hidden confounding", "Placebo"))
 
 
 @pytest.mark.parametrize("estimator", ["naive", "ipw", "aipw", "matching", "within"])

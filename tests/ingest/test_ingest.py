@@ -6,11 +6,13 @@ import sys
 import time
 from contextlib import closing
 
+import msgspec
 import pytest
 
 from fieldlift.config import Config
 from fieldlift.errors import InputError
 from fieldlift.ingest import Scorer, ingest
+from fieldlift.session import Mark
 from tests.logs import Claude, Codex, exited, running, shell, step, write
 
 KEY = "sk-ant-api03-" + "Zq7x" * 12
@@ -44,6 +46,11 @@ def dump(workspace):
         return list(db.iterdump())
 
 
+def counts(card):
+    """Without the mark that says whether a reply's text is kept."""
+    return msgspec.structs.replace(card, reply_marks=bytes(mark & ~Mark.TYPED for mark in card.reply_marks))
+
+
 def test_a_second_run_changes_nothing(work):
     paths = [work.file(claude()), work.file(codex())]
     first, before = work.ingest(*paths), dump(work)
@@ -64,7 +71,7 @@ def test_a_file_read_as_it_grows_ends_as_one_read_whole(workspaces, log, keep_te
     grown, records = workspaces(), log().records
     for length in range(1, len(records) + 1):
         grown.ingest(grown.file(records[:length], "live.jsonl"), keep_text=keep_text)
-    assert grown.card() == workspaces().card(records)
+    assert counts(grown.card()) == counts(workspaces().card(records))
 
 
 @pytest.mark.parametrize("log", [claude, codex])
@@ -128,7 +135,7 @@ def test_no_text_keeps_the_same_counts_and_is_remembered(workspaces):
     counted.ingest(codex())
     counted.scorer.refresh(everything=True)
     full.ingest(claude(), codex())
-    assert counted.cards() == full.cards()
+    assert list(map(counts, counted.cards().values())) == list(map(counts, full.cards().values()))
     for text in (b"Add a cart", b"use tabs", b"pytest", b"command not found", b"Fixed"):
         assert text in full.stored_bytes() and text not in counted.stored_bytes()
 

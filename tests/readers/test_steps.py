@@ -38,7 +38,7 @@ def test_every_field_arrives(work):
     assert (card.human_turns, card.shell_calls, card.input_tokens, card.verified) == (2, 1, 900, True)
     assert (card.components, card.covariates) == ({"prompt": "v2"}, {"tier": "pro"})
     assert card.assignment.probabilities == {"alpha-2": 0.7, "beta-1": 0.3}
-    assert card.reply_marks == bytes([Mark.CONFIRM])
+    assert card.reply_marks == bytes([Mark.TYPED | Mark.CONFIRM])
     assert card.cost is None  # no price is known for this model
 
 

@@ -38,7 +38,7 @@ def test_the_page_draws_its_three_charts_with_no_network(stored, visit, width):
 
 def test_names_from_a_log_stay_text(stored, visit):
     name = '<img src=x onerror="document.title=1"><script>document.title=1<script>'
-    stored(rivals(15, better=name))
+    stored(rivals(better=name))
     page = visit()
     assert name in page.inner_text("h1")
     assert page.locator("script, [onerror]").count() == 0

@@ -46,4 +46,4 @@ def test_log_text_is_inert(run, stored, command, as_json):
     result = run(*command.split(), *as_json)
     assert result.code == 0
     assert not set("\x1b\x07\x9b\u202e") & set(result.out + result.err)
-    assert "[bold" in result.out or "[agent]" in result.out
+    assert "nope]" in result.out or "[agent]" in result.out

@@ -76,7 +76,7 @@ def test_a_person_s_label_stays_on_its_event_whatever_is_recomputed(work):
         store.opinions.save(db, {key: Label(PERSON, ("praise",))})
     work.ingest(lines)
     work.scorer.refresh(everything=True)
-    assert list(work.card().reply_marks) == [0, Mark.PRAISE]
+    assert list(work.card().reply_marks) == [Mark.TYPED, Mark.TYPED | Mark.PRAISE]
 
 
 def test_a_forgotten_session_leaves_no_trace_and_does_not_come_back(work):

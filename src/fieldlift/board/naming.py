@@ -28,7 +28,9 @@ class ModelNames:
             shown = self._shown.get(model_key(name), name)
             if date and len(self._dates[model_key(name)]) > 1:
                 shown = f"{shown}-{date}"
-            self._known[logged] = self._aliases.get(logged) or self._aliases.get(shown, shown)
+            if alias := self._aliases.get(logged) or self._aliases.get(shown):
+                shown = self._shown.get(model_key(alias), alias)
+            self._known[logged] = shown
         return self._known[logged]
 
 

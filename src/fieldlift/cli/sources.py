@@ -4,7 +4,7 @@ import shlex
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fieldlift.board import Board, Filters, Request, boards
@@ -21,7 +21,9 @@ from fieldlift.store import Store
 class Source:
     scorer: Scorer
     among: set[int] | None = None  # the sessions of the named logs, else all
-    arguments: Sequence[str] = ()  # what another command needs to see the same sessions
+    # What another command needs to see the same sessions
+    store: str | None = None
+    paths: Sequence[Path] = ()
 
     def cohort(self, filters: Filters) -> Cohort:
         return select(self.scorer.scorecards(self.among), filters, self.scorer.config)
@@ -33,8 +35,9 @@ class Source:
 
     def show_command(self, session: str) -> str:
         id = words.short_id(session)
+        places, option = [id, *map(str, self.paths)], ["--store", self.store] if self.store else []
         # An id that starts with a dash would be read as an option.
-        parts = [*self.arguments, "--", id] if id.startswith("-") else [id, *self.arguments]
+        parts = [*option, "--", *places] if id.startswith("-") else [*places, *option]
         return shlex.join(["fieldlift", "show", *parts])
 
 
@@ -43,7 +46,7 @@ def opened(option: str | None) -> Iterator[Source]:
     """The named store, else the default one."""
     config = load_config()
     with Store(named_store(option, config) or default_store()) as store:
-        yield Source(Scorer(store, config), arguments=["--store", option] if option else [])
+        yield Source(Scorer(store, config), store=option)
 
 
 @contextmanager
@@ -64,8 +67,8 @@ def source(option: str | None, paths: Sequence[Path] | None = None) -> Iterator[
             report = read(whole.scorer, paths, announce=not is_temporary)
             output.notice(intake.summary(report))
             require_logs(report, paths)
-            arguments = [str(path) for path in paths] if is_temporary else whole.arguments
-            yield Source(whole.scorer, report.refs, arguments)
+            found = replace(whole, among=report.refs)
+            yield replace(found, store=None, paths=paths) if is_temporary else found
 
 
 def read(

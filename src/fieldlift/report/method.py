@@ -108,7 +108,7 @@ def _diagnostics(board: Board, standing: Standing) -> Iterator[Block]:
                 entry.name,
                 f"{entry.arm.used:,}",
                 f"{checks.effective_sessions.get(entry.name, 0):,.0f}",
-                words.percent(checks.response_rates.get(entry.name)),
+                words.percent(1 - entry.totals["silent"] / max(entry.totals["sessions"], 1)),
                 words.percent(entry.totals["switched"] / max(entry.totals["sessions"], 1)),
             ]
             for entry in standing.ranked

@@ -36,7 +36,6 @@ def estimate(found: Estimate, outcome: str) -> Iterator[Section]:
     yield Section("", [*opening, Bullets([*found.warnings, *lacking])])
     rows = [
         [
-            words.rank(arm.rank),
             arm.name,
             f"{arm.rows:,}",
             number(arm.raw_mean),
@@ -49,8 +48,8 @@ def estimate(found: Estimate, outcome: str) -> Iterator[Section]:
     note = "Net is against the baseline: the average arm, unless you name one."
     if len(groups) > 1:
         note += " These arms form separate groups; only the pairs below compare."
-    columns = ["Rank", "Arm", "Rows", "Raw mean", "Adjusted", "Net", "95% interval"]
-    yield Section("", [Table(columns, rows, words=(1,)), Note(note)] if rows else [])
+    columns = ["Arm", "Rows", "Raw mean", "Adjusted", "Net", "95% interval"]
+    yield Section("", [Table(columns, rows), Note(note)] if rows else [])
     rows = [[arm.name, *(words.percent(each.estimate) for each in arm.pass_k[:5])] for arm in found.arms]
     if (trials := min(map(len, rows), default=0) - 1) > 1:
         columns = ["Passes every trial", *(f"k = {k + 1}" for k in range(trials))]
@@ -69,7 +68,11 @@ def estimate(found: Estimate, outcome: str) -> Iterator[Section]:
 def _caveat(pair: Pair) -> str:
     if pair.net and pair.net.low <= 0:
         return "Chance could explain it."
-    if pair.grade in ("sequential", "descriptive"):
+    if pair.grade == "descriptive":
+        return (
+            "That is cause and effect only if arms were drawn at random, or chosen by the covariates alone."
+        )
+    if pair.grade == "sequential":
         return f"That names no winner. {pair.reason}"
     if not pair.winner:
         return "With this many comparisons, chance could explain it."

@@ -50,6 +50,8 @@ def percent(value: float | None) -> str:
 def dollars(value: float | None) -> str:
     if value is None:
         return NONE
+    if 0 < value < 0.001:
+        return "<$0.001"
     return f"${value:,.{3 if 0 < value < 0.1 else 2 if value < 100 else 0}f}"
 
 

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
 from fieldlift import stats
 from fieldlift.errors import InputError
 from fieldlift.tables import files
@@ -47,6 +49,11 @@ def estimate(
 
     arms = cells.names(treatment)
     _check_arms(treatment, sorted(set(filter(None, arms))), baseline)
+    values = cells.numbers(outcome)
+    if np.isnan(values).all():
+        raise InputError(
+            f"The column '{outcome}' has no value in any row. Name the one that holds the outcome."
+        )
     numeric = {name: cells.numbers(name) for name in covariates if cells.is_numeric(name)}
     numeric |= {
         name: cells.times(name) for name in covariates if name not in numeric and cells.is_dated(name)
@@ -55,7 +62,7 @@ def estimate(
         person = cluster
     sample = stats.Sample(
         arms,
-        [stats.Signal(outcome, cells.numbers(outcome), cells.numbers(denominator) if denominator else None)],
+        [stats.Signal(outcome, values, cells.numbers(denominator) if denominator else None)],
         numeric=numeric,
         categorical={name: cells.names(name) for name in covariates if name not in numeric},
         propensity=cells.numbers(propensity) if propensity else None,

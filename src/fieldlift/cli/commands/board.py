@@ -54,7 +54,7 @@ class Presentation:
             # A path on this machine would name its owner, and be of no use to the reader.
             shared = replace(
                 view,
-                show=replace(source, arguments=()).show_command,
+                show=sources.Source(source.scorer).show_command,
                 text=redacted if self.with_text else None,
             )
             output.write(self.html, page(boards, shared, real_names=self.real_names))

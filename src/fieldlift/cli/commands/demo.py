@@ -44,7 +44,7 @@ def command(
         scorer = Scorer(home, Config())
         report = sources.read(scorer, [log], announce=False)
         output.notice(f"Simulated {report.sessions:,} sessions into {home.name}")
-        source = sources.Source(scorer, report.refs, ["--store", location])
+        source = sources.Source(scorer, report.refs, location)
         boards = presentation.build(source, Request())
         truths = scoring.truths(team, boards[0])
         presentation.present(source, boards, [scoring.section(truths)], {"truth": to_builtins(truths)})
