@@ -84,8 +84,9 @@ def test_a_real_gap_gives_the_least_p_value_and_the_same_one_again():
 
 def test_a_swap_on_one_day_is_no_evidence_however_many_people_it_reached():
     sample = platform_swap(np.random.default_rng(0), shift=0.1)
-    with pytest.raises(InputError, match="not used side by side"):
-        permutation_test(sample, "new", "old")
+    found = permutation_test(sample, "new", "old")
+    assert (found.p_value, found.draws) == (1, 0)
+    assert "not used side by side" in found.how
 
 
 def test_models_that_cannot_be_compared_cannot_be_permuted():

@@ -13,7 +13,7 @@ VALUES = table(["a"] * 5_000, Y)
 @pytest.mark.parametrize(("gap", "power"), [(0.2, 0.8), (1, 0.8), (0.5, 0.95)])
 def test_the_size_matches_statsmodels(gap, power):
     each = TTestIndPower().solve_power(gap / Y.std(), alpha=0.05, power=power)
-    assert sessions_needed(VALUES, gap, power=power) == pytest.approx(2 * each, rel=0.01, abs=3)
+    assert 2 * each <= sessions_needed(VALUES, gap, power=power) <= 2 * each + 5  # It rounds up.
 
 
 def test_the_smallest_gap_undoes_the_size():

@@ -20,7 +20,10 @@ _FAKE = ("placebo 1", "placebo 2")
 
 @dataclass(frozen=True)
 class Permutation:
-    """The two-sided p-value of "these two arms are the same", and how labels were shuffled."""
+    """The two-sided p-value of "these two arms are the same", and how labels were shuffled.
+
+    Where no shuffle resembles how the arms were chosen, `draws` is 0 and the p-value is 1.
+    """
 
     p_value: float
     draws: int
@@ -45,10 +48,7 @@ def permutation_test(sample: Sample, a: str, b: str, *, draws: int = 1999, seed:
         raise InputError(f"{a} and {b} cannot be compared yet. {pair.reason}")
     group = next(g for g in analysis.groups if any({p.a, p.b} == {a, b} for p in g.pairs))
     if group.kind == "observed" and pair.grade == "sequential":
-        raise InputError(
-            f"{a} and {b} were not used side by side, so no shuffle resembles how they were chosen. "
-            f"{pair.reason} Run an experiment to test them."
-        )
+        return Permutation(1.0, 0, f"{a} and {b} were not used side by side, so no shuffle can test them.")
     plan = _plan_of(sample, group)
     first, second = plan.table.arms.index(a), plan.table.arms.index(b)
     rows = np.isin(plan.table.arm, (first, second))
