@@ -133,6 +133,8 @@ TABLES = {
     **{shape: TableWorld(shape) for shape in SHAPES},
     "product, yes or no, 4 arms": TableWorld("product", binary=True, arms=4),
     "square, 300 rows": TableWorld("square", rows=300),
+    "distorted covariates": TableWorld(distorted=True),
+    "distorted covariates, a tenth of the noise": TableWorld(distorted=True, noise=0.1),
     "logged probabilities": TableWorld("product", logged=True),
     "logged probabilities, 4 arms": TableWorld(logged=True, arms=4),
     "clusters that confound": TableWorld(clusters="confounding"),

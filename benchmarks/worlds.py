@@ -149,6 +149,7 @@ SHAPES = {
     "square": lambda x, kind: 0.7 * (x[:, 0] ** 2 - 1),
     "product": lambda x, kind: x[:, 0] * x[:, 1],
     "threshold": lambda x, kind: 2.0 * (x[:, 0] > 0.7) - 0.5,
+    "corner": lambda x, kind: 2.0 * ((x[:, 0] > -0.3) & (x[:, 1] > 0.2)) - 0.5,
     "wave": lambda x, kind: 1.4 * np.sin(2 * x[:, 0]),
     "slope by kind": lambda x, kind: x[:, 0] * (kind - 1),
 }
@@ -160,6 +161,7 @@ class TableWorld:
 
     A continuous outcome's effects also grow with the trait. `clusters` is "" (none), "confounding"
     (a cluster's own level moves its treatments too) or "assigned" (a whole cluster gets one arm).
+    With `distorted`, the table shows only tangled functions of the covariates.
     """
 
     shape: str = "linear"
@@ -169,6 +171,8 @@ class TableWorld:
     logged: bool = False
     clusters: str = ""
     cluster_size: int = 20
+    distorted: bool = False
+    noise: float = 1.0
 
     @property
     def names(self):
@@ -196,7 +200,10 @@ class TableWorld:
         chances = softmax(np.outer(lean, np.linspace(0, 1, self.arms)), axis=1)
         arm = (chances.cumsum(axis=1)[:, :-1] < ticket[:, None]).sum(axis=1)
         expected = self._expected(trait, level, arm)
-        outcome = 1.0 * (rng.random(n) < expected) if self.binary else rng.normal(expected)
+        outcome = 1.0 * (rng.random(n) < expected) if self.binary else rng.normal(expected, self.noise)
+        if self.distorted:
+            a, b, c = x.T
+            x = np.column_stack([np.exp(c), a / (1 + np.exp(c)), (b + a * c / 2 + 4) ** 3])
         return Sample(
             arm=np.array(self.names, object)[arm],
             signals=[Signal("outcome", outcome)],

@@ -46,6 +46,19 @@ def test_intervals_cover_the_truth(world):
     assert np.mean([reach(net) for net in nets]) < 1.5 * 1.96 * np.std([net.estimate for net in nets])
 
 
+def test_one_curved_confounder_is_found_among_many_covariates():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(40, 2_000))
+    trait = 0.5 * (x[-1] ** 2 - 1)
+    arm = 1 * (rng.logistic(trait) > 0)
+    net = (
+        analyse(table(arm, rng.normal(trait), numeric={f"x{i}": each for i, each in enumerate(x)}))
+        .pair("1", "0")
+        .net
+    )
+    assert -0.2 < net.low < 0 < net.high < 0.2
+
+
 def test_auto_compares_inside_clusters_only_where_they_hold_several_arms():
     rng = np.random.default_rng(0)
     chosen = [

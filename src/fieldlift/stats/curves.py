@@ -4,8 +4,8 @@ A term is taken if it predicts the arm or an outcome beyond the terms before it.
 confounder that is weak on one side can be strong on the other.
 """
 
-from collections.abc import Callable, Sequence
-from itertools import combinations_with_replacement, product
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations, combinations_with_replacement, product
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +44,8 @@ def find_terms(table: Table, matrix: Floats, factors: Sequence[tuple[int, str]])
     search = _Search(table, rows, x)
     strongest = sorted(factors, key=lambda each: -search.strength[each[0]])[:_FACTORS]
     parts = [_factor(*each) for each in strongest]
-    terms = [_product(a, b) for a, b in combinations_with_replacement(parts, 2)] + _cuts(parts, x, search)
+    terms = [_product(a, b) for a, b in combinations_with_replacement(parts, 2)]
+    terms += _cuts(parts, x, search.sides())
     chosen: list[Term] = []
     for left in reversed(range(_ROUNDS)):
         columns = np.empty((len(terms), len(x)))
@@ -60,8 +61,9 @@ def find_terms(table: Table, matrix: Floats, factors: Sequence[tuple[int, str]])
         # The next round refines what this one found.
         new, used = new[:_NEW_FACTORS], {source for term in new for source in term.sources}
         terms = [_product(a, b) for a, b in (*product(new, parts), *combinations_with_replacement(new, 2))]
-        terms += _cuts([part for part in parts if part.sources[0] in used], x, search)
-        terms += _cuts([term for term in new if len(term.sources) > 1], x, search)
+        sides, active = search.sides(), [part for part in parts if part.sources[0] in used]
+        terms += _cuts(active + [term for term in new if len(term.sources) > 1], x, sides)
+        terms += [term for a, b in combinations(active[:4], 2) for term in _corners(a, b, x, sides)]
     return chosen
 
 
@@ -74,12 +76,19 @@ class _Search:
         scores = [o.y - o.w * o.y.sum() / o.w.sum() for o in outcomes if o.varies]
         self.arms = size(arm) - 1
         targets = _unit(np.column_stack([arm[:, None] == np.arange(self.arms), *scores]))
-        self.strength = ((x.T @ targets) ** 2).sum(axis=1)
+        squares = np.minimum(x**2, _TAIL**2)  # A covariate that acts along a U has no slope.
+        self.strength = ((x.T @ targets) ** 2 + ((squares - squares.mean(axis=0)).T @ targets) ** 2 / 2).sum(
+            axis=1
+        )
         design = np.column_stack([np.ones(len(rows)), x])
         self.basis = design @ _whitener(design.T @ design)
         self.residuals = _without(targets, self.basis)
 
-    def directions(self, gram: Floats) -> tuple[Floats, Floats]:
+    def sides(self) -> list[Floats]:
+        """The residuals of the arms, and of the outcomes."""
+        return [self.residuals @ each for each in self._directions(self.residuals.T @ self.residuals)]
+
+    def _directions(self, gram: Floats) -> tuple[Floats, Floats]:
         """The mixtures of residuals that give orthonormal arms, and unit outcomes given the arms."""
         identity = np.eye(len(gram))
         arms = identity[:, : self.arms] @ _whitener(gram[: self.arms, : self.arms])
@@ -109,7 +118,7 @@ class _Search:
     def _best(
         self, candidates: Floats, cross: Floats, gram: Floats, spare: Floats, ease: Floats
     ) -> tuple[int, Floats] | None:
-        arms, outcomes = self.directions(gram)
+        arms, outcomes = self._directions(gram)
         gains = np.column_stack([((cross @ arms) ** 2).sum(axis=1), (cross @ outcomes) ** 2])
         bars = np.asarray(chdtri(np.r_[max(arms.shape[1], 1), np.ones(outcomes.shape[1])], _LEVEL))
         merit = gains / bars * (len(self.basis) * ease / spare)[:, None]
@@ -129,26 +138,47 @@ class _Search:
         return float(sums.sum() ** 2 / max(sums.var() * (len(sums) + 8), 1e-300))
 
 
-def _cuts(parts: Sequence[Term], x: Floats, search: _Search) -> list[Term]:
-    """For each part with three or more values: its bends, and its best threshold for arms and outcomes."""
+def _cuts(parts: Sequence[Term], x: Floats, sides: Sequence[Floats]) -> list[Term]:
+    """For each part with three or more values: its bends, and its best threshold for each of `sides`."""
     terms: list[Term] = []
-    sides = [search.residuals @ each for each in search.directions(search.residuals.T @ search.residuals)]
     for part in parts:
-        values = part.of(x)
-        order = np.argsort(values)
-        values, n = values[order], len(values)
-        below = np.flatnonzero(np.diff(values) > 1e-9) + 1
-        if len(below) < 2:
-            continue
-        places = np.clip(_KNOTS * n, 2 * _SIDE, n - 2 * _SIDE).astype(np.intp)
-        terms += [_bend(part, knot) for knot in np.unique(values[np.r_[0, places]]).tolist()]
-        below = below[(below >= _SIDE) & (below <= n - _SIDE)]
-        for residuals in sides if len(below) else ():
-            sums = residuals.take(order, axis=0)
-            np.cumsum(sums, axis=0, out=sums)
-            best = below[np.argmax(np.einsum("ij,ij->i", sums, sums)[below - 1] / below / (n - below))]
-            terms.append(_threshold(part, float(values[best - 1] + values[best]) / 2))
+        line = _Line(part.of(x))
+        if line.levels > 2:
+            places = np.clip(_KNOTS * len(x), 2 * _SIDE, len(x) - 2 * _SIDE).astype(np.intp)
+            terms += [_bend(part, knot) for knot in np.unique(line.sorted[np.r_[0, places]]).tolist()]
+            terms += [_threshold(part, line.best(residuals)) for residuals in sides]
     return terms
+
+
+def _corners(a: Term, b: Term, x: Floats, sides: Sequence[Floats]) -> Iterator[Term]:
+    """Thresholds in two parts that act together, each placed in turn given the other."""
+    parts, lines = (a, b), (_Line(a.of(x)), _Line(b.of(x)))
+    for residuals in sides if max(line.levels for line in lines) > 2 else ():
+        found = [_threshold(part, float(line.sorted.mean())) for part, line in zip(parts, lines, strict=True)]
+        for turn in 0, 1, 0:
+            other = found[1 - turn].of(x)
+            knot = lines[turn].best(residuals * (other - other.mean())[:, None])
+            found[turn] = _threshold(parts[turn], knot)
+        yield from (*found, _product(*found))
+
+
+class _Line:
+    """A column in order, to find where a step would explain most."""
+
+    def __init__(self, values: Floats) -> None:
+        self.order = np.argsort(values)
+        self.sorted = values[self.order]
+        below = np.flatnonzero(np.diff(self.sorted) > 1e-9) + 1
+        self.levels = len(below) + 1
+        self.below = below[(below >= _SIDE) & (below <= len(values) - _SIDE)]
+
+    def best(self, residuals: Floats) -> float:
+        if not len(self.below):
+            return float(self.sorted[0])
+        sums, below = residuals.take(self.order, axis=0), self.below
+        np.cumsum(sums, axis=0, out=sums)
+        best = below[np.argmax(np.einsum("ij,ij->i", sums, sums)[below - 1] / below / (len(sums) - below))]
+        return float(self.sorted[best - 1] + self.sorted[best]) / 2
 
 
 def _factor(column: int, name: str) -> Term:
@@ -164,7 +194,7 @@ def _bend(term: Term, knot: float) -> Term:
 
 
 def _threshold(term: Term, knot: float) -> Term:
-    return Term(term.sources, lambda x: (term.of(x) > knot).astype(np.float64))
+    return Term(term.sources, lambda x: np.where(term.of(x) > knot, 1.0, -1.0))
 
 
 def _whitener(gram: Floats) -> Floats:
