@@ -94,6 +94,22 @@ def test_yes_and_no_ratios_and_tasks():
     assert estimate(tasks, treatment="m", outcome="ok", task="t").estimator == "paired"
 
 
+@pytest.mark.parametrize("form", ["%d.%m.%Y", "%m/%d/%Y %H:%M", "%b %d, %Y"])
+def test_dates_as_a_spreadsheet_writes_them(frame, form):
+    dated = frame.with_columns(day=pl.datetime(2026, 3, pl.int_range(pl.len()) % 28 + 1))
+    written = dated.with_columns(pl.col("day").dt.strftime(form))
+    assert estimate(written, **COLUMNS, time="day") == estimate(dated, **COLUMNS, time="day")
+    with pytest.raises(InputError, match="day or the month"):
+        estimate(frame.with_columns(day=pl.lit("01/02/2026")), **COLUMNS, time="day")
+
+
+def test_a_total_and_a_stray_spelling_are_mended_and_named(frame, home):
+    (home / "t").write_text(frame.write_csv().replace("new,", "NEW,", 1) + "  \nTotal,1500000,,,\n")
+    found = estimate(home / "t", **COLUMNS)
+    assert found.pairs == estimate(frame, **COLUMNS).pairs
+    assert found.warnings[:2] == ("The last row is a total, and was left out.", "'NEW' was counted as 'new'.")
+
+
 def test_missing_values_are_counted(frame):
     table = frame.to_dict(as_series=False)
     table["score"][:7], table["model"][7:10], table["hard"][20] = (

@@ -217,7 +217,7 @@ def _work(step: Step, progress: _Progress, line: tuple[str, int]) -> Iterator[Ev
 def _facts(step: Step) -> dict[str, Any]:
     names = {"person": step.user_id, "project": step.project, "task": step.task_id}
     draw = step.assignment
-    return {name: str(value) for name, value in names.items() if value is not None} | {
+    return {name: str(value).strip() for name, value in names.items() if value is not None} | {
         "harness": step.harness,
         "population": step.population,
         "category": step.category,

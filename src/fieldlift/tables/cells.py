@@ -1,6 +1,9 @@
 """A column of text as names, numbers or times. What could be read two ways is never guessed."""
 
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -23,6 +26,18 @@ _FORMS: dict[Decimal, str] = {
     ".": r"^[+-]?([1-9]\d{0,2}(,\d{2,3})*,\d{3}|\d*)(\.\d*)?(e[+-]?\d+)?$",
     ",": r"^[+-]?([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d*)?(e[+-]?\d+)?$",
 }
+_DAYS = [
+    "%Y/%m/%d",
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d.%m.%Y",
+    "%d %b %Y",
+    "%b %d, %Y",
+    "%B %d, %Y",
+    "%d %B %Y",
+    "%d-%b-%Y",
+]
+_CLOCKS = ["", " %H:%M", " %H:%M:%S"]
 _LARGEST = 1e100  # squares of larger numbers would overflow
 
 
@@ -36,6 +51,20 @@ class Cells:
     def names(self, name: str) -> list[str | None]:
         column = self._sheet.frame[name]
         return column.set(column.str.to_lowercase().is_in(_BLANK).fill_null(False), None).to_list()
+
+    def arms(self, *columns: str) -> list[list[str | None]]:
+        """Names that differ only in case or in the form of their letters take the commonest spelling."""
+        named = [self.names(name) for name in columns]
+        counts = Counter(chain.from_iterable(named))
+        usual: dict[str, str] = {}
+        spelling = {
+            name: usual.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+            for name, _ in counts.most_common()
+            if name
+        }
+        merged = [f"'{name}' was counted as '{to}'." for name, to in spelling.items() if name != to]
+        self._sheet.warnings.extend(merged[:5])
+        return [[name and spelling[name] for name in column] for column in named] if merged else named
 
     def is_numeric(self, name: str) -> bool:
         """A stray word among many different numbers is a fault, not a sign of categories."""
@@ -56,14 +85,22 @@ class Cells:
 
     def times(self, name: str) -> Floats:
         texts = self.names(name)
-        parsed = {text: parse_time(text) for text in set(texts)}
-        self._refuse(
-            name, pl.Series([bool(text) and not parsed[text] for text in texts]), "a time like 2026-03-01"
-        )
-        return np.array([parsed[text] for text in texts], dtype=np.float64)
+        distinct = sorted(set(filter(None, texts)))
+        readings = _readings(distinct)
+        whole = {tuple(reading) for reading in readings if None not in reading}
+        if len(whole) > 1:
+            raise InputError(
+                f"In the column '{name}', dates such as '{distinct[-1]}' could have the day or the month "
+                "first. Save them as 2026-03-01."
+            )
+        parsed = dict(zip(distinct, min(readings, key=lambda reading: reading.count(None)), strict=True))
+        is_bad = pl.Series([text is not None and parsed[text] is None for text in texts])
+        self._refuse(name, is_bad, "a time like 2026-03-01")
+        return np.array([parsed.get(text or "") for text in texts], dtype=np.float64)
 
     def is_dated(self, name: str) -> bool:
-        return bool(self._sheet.frame[name].drop_nulls().str.contains(r"^(\d{4}-\d\d-\d\d|$)").all())
+        start = list(filter(None, self.names(name)))[:20]
+        return any(None not in reading for reading in _readings(start))
 
     def _mark(self, name: str) -> Decimal:
         fits, separator = self._fits[name], self._sheet.separator
@@ -97,10 +134,18 @@ class Cells:
 
 def _bare(column: pl.Series) -> pl.Series:
     """Without currency signs, spaces between thousands and the like; null where there is no value."""
-    lower = column.str.to_lowercase().replace(_WORDS)
+    lower = column.str.normalize("NFKC").str.to_lowercase().replace(_WORDS)
     bare = lower.str.replace_all(r"[\s$€£¥%'’]", "").str.replace("[−–]", "-")
     bare = bare.str.replace(r"^\((.+)\)$", "-$1").str.replace(r"^(.+)-$", "-$1")
     return bare.set(lower.is_in(_NO_NUMBER).fill_null(False), None)
+
+
+def _readings(texts: Sequence[str]) -> list[list[float | None]]:
+    """The times as ISO 8601 or epoch time, and in each way that a spreadsheet writes them."""
+    column = pl.Series(texts, dtype=pl.String)
+    written = [column.str.to_datetime(day + clock, strict=False) for day in _DAYS for clock in _CLOCKS]
+    seconds = [[time if time and time > 0 else None for time in each.dt.epoch("s")] for each in written]
+    return [list(map(parse_time, texts)), *seconds]
 
 
 def _marks(bare: pl.Series) -> list[Decimal]:

@@ -47,7 +47,7 @@ def estimate(
     sheet.require([treatment, outcome, *wanted])
     cells = Cells(sheet, measured, decimal)
 
-    arms = cells.names(treatment)
+    (arms,) = cells.arms(treatment)
     _check_arms(treatment, sorted(set(filter(None, arms))), baseline)
     values = cells.numbers(outcome)
     if np.isnan(values).all():

@@ -25,6 +25,7 @@ Source = str | PathLike[str] | Mapping[str, Any] | pl.DataFrame | Any
 """A file's path, columns by name, or a data frame."""
 
 _TOP = 50  # the rows in which a header is looked for
+_TOTALS = ("total", "totals", "grand_total", "sum", "summe", "gesamt", "average")
 _SEPARATORS = ",;\t|"
 _DAMAGE = (pl.exceptions.PolarsError, fastexcel.FastExcelError, UnreadableError, EOFError, gzip.BadGzipFile)
 
@@ -186,15 +187,24 @@ def _sheet(
         if places:
             columns[name] = frame.to_series(places[0])
     text = pl.DataFrame({name: _text(name, column) for name, column in columns.items()})
-    if columns:
-        is_blank = frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
-        repeats_header = reduce(
-            and_, (text[name].str.to_lowercase().eq_missing(name.lower()) for name in columns)
-        )
-        text = text.filter(~is_blank & ~repeats_header)
-    return Sheet(
-        text, header, separator, frozenset(n for n, column in columns.items() if column.dtype.is_numeric())
+    typed = frozenset(name for name, column in columns.items() if column.dtype.is_numeric())
+    if not columns:
+        return Sheet(text, header)
+    is_spaces = pl.col(pl.String).str.strip_chars().fill_null("") == ""
+    is_blank = frame.select(pl.all_horizontal(pl.exclude(pl.String).is_null(), is_spaces)).to_series()
+    repeats_header = reduce(
+        and_, (text[name].str.to_lowercase().eq_missing(name.lower()) for name in columns)
     )
+    text, warnings = text.filter(~is_blank & ~repeats_header), []
+    first = frame.to_series().filter(~is_blank)
+    if (
+        first.dtype == pl.String
+        and len(text) > 1
+        and _plain(first[-1]) in _TOTALS
+        and (first == first[-1]).sum() == 1
+    ):
+        text, warnings = text[:-1], ["The last row is a total, and was left out."]
+    return Sheet(text, header, separator, typed, warnings)
 
 
 def _text(name: str, column: pl.Series) -> pl.Series:

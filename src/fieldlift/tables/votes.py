@@ -44,7 +44,8 @@ def rate_votes(
             if len(said) > len(frame) / 10:
                 raise InputError(f"{problem}. Write model_a, model_b, tie or the winning model's name.")
             warnings.append(f"{problem}, which is neither model nor a tie.")
-    found = stats.bradley_terry(cells.names(a), cells.names(b), score)
+    left, right = cells.arms(a, b)
+    found = stats.bradley_terry(left, right, score)
     return Ratings(
         found.votes,
         tuple(
