@@ -1,9 +1,11 @@
 """Accuracy and speed of the feedback labeller on model-labelled turns: `python -m benchmarks.turns`."""
 
 import argparse
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -32,8 +34,8 @@ def folds(rows: list[Row]) -> np.ndarray:
     return np.array([fold_of[row.owner] for row in rows])
 
 
-def local(rows: list[Row]) -> Predict:
-    labeller = LocalLabeller(fit(rows))
+def local(rows: list[Row], without: str | None = None) -> Predict:
+    labeller = LocalLabeller(fit(rows, examples=without != "examples", vectors=without != "vectors"))
     return lambda turns: np.array(
         [[label in reading.labels for label in LABELS] for reading in labeller.label(turns)]
     )
@@ -87,11 +89,13 @@ def speeds(models: dict[str, Predict], turns: list[Turn], rounds: int = 3) -> di
     return {name: len(turns) / spent for name, spent in seconds.items()}
 
 
-def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
+def main(arguments: Sequence[str] = ()) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--without", choices=["examples", "vectors"], help="train without this part")
+    without = parser.parse_args(arguments).without
     rows, ours = real_rows(), LocalLabeller.name
     true, given, models = targets(rows), {}, {}
-    for name, train in ((ours, local), ("TF-IDF", tf_idf)):
+    for name, train in ((ours, partial(local, without=without)), ("TF-IDF", tf_idf)):
         given[name], models[name] = cross_validate(rows, train)
 
     aside = np.array([row.owner in SET_ASIDE for row in rows])
@@ -123,4 +127,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -9,9 +9,9 @@ from scipy.special import expit
 from fieldlift.signals.feedback import LABELS, vectors
 from fieldlift.signals.feedback.network import Batch, batch, pool, tags, windows
 
-WIDTH, FILTERS = 48, 160
+WIDTH, FILTERS = 64, 192
 EPOCHS, BATCH = 6, 32
-RATE, DECAY = 3e-3, 0.05
+RATE, DECAY = 6e-3, 0.05
 HIDE_WORD, HIDE_FEATURE = 0.2, 0.3
 
 Weights = dict[str, np.ndarray]

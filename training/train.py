@@ -11,24 +11,31 @@ from training import linear, network, splice
 from training.data import Row, real_rows, targets, written_rows
 
 NETWORKS = 3
-MIXED_TURNS = 400
+MIXED_TURNS, FRAMES = 400, 80
 UNSURE = 0.2  # how far an unsure row's complaint and correction move towards a toss-up
 
 
-def fit(real: list[Row]) -> dict[str, np.ndarray]:
-    """Weights from these turns and the written examples, rounded as they are shipped."""
-    rng, written = random.Random(0), written_rows()
-    rows = real + splice.in_context(written, real, rng) + splice.mixed(written, real, MIXED_TURNS, rng)
+def fit(real: list[Row], *, examples: bool = True, vectors: bool = True) -> dict[str, np.ndarray]:
+    """Weights rounded as they are shipped. The switches are for measuring what each part adds."""
+    rows = real + _made(real) if examples else real
     turns, wanted = [parse(row.turn) for row in rows], targets(rows)
-
     soft, unsure = wanted.astype(np.float32), [row.unsure for row in rows]
     soft[unsure, 2:] += UNSURE * (1 - 2 * soft[unsure, 2:])
     encoded = [encode(turn) for turn in turns]
+    for words in encoded:
+        words[:, 0] *= vectors
+
     networks = [network.fit(encoded, soft, seed) for seed in range(NETWORKS)]
-    weights = linear.fit(turns, wanted) | {
-        name: np.stack([one[name] for one in networks]) for name in networks[0]
-    }
+    weights = {name: np.stack([one[name] for one in networks]) for name in networks[0]}
+    weights["project"] *= vectors
+    weights |= linear.fit(turns, wanted)
     return {name: array.astype(np.float16).astype(np.float32) for name, array in weights.items()}
+
+
+def _made(real: list[Row]) -> list[Row]:
+    rng, written = random.Random(0), written_rows()
+    alone = splice.in_context(written + splice.reframed(written, FRAMES, rng), real, rng)
+    return alone + splice.mixed(written, real, MIXED_TURNS, rng)
 
 
 def main() -> None:

@@ -92,7 +92,7 @@ def find(clause: Clause) -> list[Cue]:
             opening = kind in _OPENERS
         if kind in _VERDICTS:
             kind = ("if " if suspended else "") + ("not " if start < negated_until else "") + kind
-        elif kind in ("not", "forbid"):
+        elif kind in ("not", "deny", "forbid"):
             negated_until = end + _NEGATION_REACH
         elif kind in _SUSPENDERS:
             suspended = True

@@ -12,14 +12,14 @@ _PASTED_CHARS = 600
 
 # Each group's scale, and the power of its size by which it is damped so that long turns do not shout.
 _SCALES = {
-    "word": (1.5, 0.5),
-    "pair": (1.5, 0.5),
+    "word": (2.0, 0.5),
+    "pair": (1.2, 0.5),
     "opening": (0.3, 0),
     "cue": (0.8, 0.25),
     "opening cue": (0.4, 0),
     "cue pair": (0.6, 0.25),
     "shape": (0.3, 0),
-    "pasted": (1.0, 0.5),
+    "pasted": (0.6, 0.5),
     "answer": (0.3, 0),
     "context": (0.7, 0.5),
 }
@@ -53,7 +53,7 @@ def _groups(turn: Parsed) -> dict[str, set[str]]:
     groups["shape"].update(
         blocks,
         [f"words {length.bit_length()}", f"pasted {len(voice.pasted).bit_length() // 2}"],
-        [f"shouted {voice.shouted}", f"echoes {min(echoes, 3)}"],
+        [*voice.manner, f"echoes {min(echoes, 3)}"],
         [f"ends {clause.end}" for clause in voice.clauses[-1:]],
     )
     groups["pasted"].update(filter(str.isalpha, tokens(voice.pasted[:_PASTED_CHARS])))

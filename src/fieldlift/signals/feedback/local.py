@@ -14,7 +14,9 @@ from fieldlift.signals.feedback.records import LABELS, Reading, Turn
 WEIGHTS = Path(__file__).with_name("weights.npz")
 # The log-odds at which each label is given. Training shows the model far more confirmations and praise
 # than real use does, which raises their bars; F1 is best below even odds, which lowers the others'.
-THRESHOLDS = np.array([1.0, 0.2, -0.8, -1.0], np.float32)
+THRESHOLDS = np.array([1.5, -0.2, -0.6, -0.8], np.float32)
+# The chance of a complaint or a correction at which the likelier is given, though neither clears its bar.
+PUSHBACK = 0.35
 
 _BATCH = 32  # turns at once; more would spill the processor's cache
 
@@ -37,7 +39,7 @@ class LocalLabeller:
         readings: list[Reading] = []
         for start in range(0, len(turns), _BATCH):
             parsed = [parse(turn) for turn in turns[start : start + _BATCH]]
-            readings += map(_reading, parsed, self._log_odds(parsed) - THRESHOLDS)
+            readings += map(_reading, parsed, _margins(self._log_odds(parsed)))
         return readings
 
     def _log_odds(self, turns: list[Parsed]) -> Floats:
@@ -47,6 +49,16 @@ class LocalLabeller:
         deep = network.logits(weights, network.batch([network.encode(turn) for turn in turns]))
         mean: Floats = (np.array(flat) + weights["linear_bias"] + deep) / 2
         return mean
+
+
+def _margins(log_odds: Floats) -> Floats:
+    """How far each label is above its bar."""
+    margins = log_odds - THRESHOLDS
+    complaint, correction = log_odds[:, 2], log_odds[:, 3]
+    either = np.logaddexp(np.logaddexp(complaint, correction), complaint + correction)
+    likelier = np.arange(len(margins)), 2 + margins[:, 2:].argmax(1)
+    margins[likelier] = np.maximum(margins[likelier], either - np.log(PUSHBACK / (1 - PUSHBACK)))
+    return margins
 
 
 def _reading(turn: Parsed, margins: Floats) -> Reading:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fieldlift.signals.feedback import cues, question, vectors
 from fieldlift.signals.feedback.parse import Parsed
-from fieldlift.signals.feedback.voice import STAND_INS
+from fieldlift.signals.feedback.voice import MANNERS, STAND_INS
 
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int32]
@@ -36,7 +36,18 @@ def tags() -> dict[object, int]:
     marks = [(opens, asks, echoes) for opens in (0, 1) for asks in (0, 1) for echoes in (0, 1)]
     ends = [f"end{end}" for end in ("", ".", ",", "?", "!")]
     asked = [f"after {kind}" for kind in question.KINDS]
-    names = ["", *cues.kinds(), "decline", *STAND_INS, *ends, *asked, *marks, *range(_PLACES)]
+    names = [
+        "",
+        *cues.kinds(),
+        "decline",
+        "sarcasm",
+        *STAND_INS,
+        *MANNERS,
+        *ends,
+        *asked,
+        *marks,
+        *range(_PLACES),
+    ]
     return {name: number for number, name in enumerate(names)}
 
 
@@ -54,6 +65,7 @@ def encode(turn: Parsed) -> Ints:
             marks = (at == 0, clause.end == "?", len(word) > 3 and word in turn.context)
             rows.append((row, tag[kind], tag[marks], tag[min(len(rows).bit_length(), _PLACES - 1)], after))
     del rows[_HEAD_WORDS:-_TAIL_WORDS]
+    rows += [(0, tag[manner], 0, 0, after) for manner in turn.voice.manner]
     return np.array(rows or [(0, 0, 0, 0, after)], np.int32)
 
 

@@ -17,10 +17,12 @@ _OFFERS = re.compile(
     r"|要我|需要我|要不要|继续|ましょうか|よろしい|続け"
 )
 _WANTS_REPORT = re.compile(r"\b(?:(?:let me know|tell me|check) (?:if|whether)|confirm (?:that|it))")
+# The agent was about to act, so the user has broken in.
+_BUSY = re.compile(r":\s{0,4}+\Z|\b(?:let me(?! know)|lets|ill|i will|im going to)\b|让我|我来|我将")
 _GOOD = frozenset(["works", "work", "fine", "right", "cleared"])
 _BAD = frozenset(["fault", "broken", "still"])
 
-KINDS = ("output", "offer", "works", "fails", "question", "statement")
+KINDS = ("output", "offer", "works", "fails", "question", "busy", "statement")
 # What a bare answer means after each kind of question.
 ANSWERS = {
     ("works", "yes"): "works",
@@ -39,7 +41,7 @@ def asked(context: str) -> str:
     for sentence in reversed(last):
         if "?" in sentence or "吗" in sentence or _WANTS_REPORT.search(sentence):
             return "offer" if _OFFERS.search(sentence) else _about(clauses(tokens(sentence)))
-    return "statement"
+    return "busy" if last and _BUSY.search(last[-1]) else "statement"
 
 
 def _about(question: list[Clause]) -> str:

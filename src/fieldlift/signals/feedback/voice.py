@@ -11,6 +11,14 @@ from dataclasses import dataclass
 HEAD_CHARS, TAIL_CHARS = 1500, 500
 # The words left in place of what is not the user's own voice.
 STAND_INS = ("<paste>", "<error>", "<reply>", "<code>", "<quote>", "<link>", "<image>", "<path>")
+# Habits of typing that tokens lose. Typeset prose is mostly relayed from a reviewer or another agent.
+MANNERS = {
+    "shouted": re.compile(r"[A-Z]{3} [A-Z]{2,12}+ [A-Z]{2}"),
+    "baffled": re.compile(r"\?[?!]|？[？！]"),
+    "trailing": re.compile(r"\.\.|…|。。"),
+    "typeset": re.compile(r"—|\*\*"),
+    "numbered": re.compile(r"\A\d"),
+}
 
 _ANSI = re.compile(r"\x1b\[[0-9;?]{0,24}+[A-Za-z]")
 _MARKS = re.compile("[\u0300-\u036f\ud800-\udfff\ufe0f'’]")
@@ -57,7 +65,7 @@ class Clause:
 class Voice:
     clauses: list[Clause]
     pasted: str
-    shouted: bool
+    manner: list[str]  # keys of `MANNERS`
 
 
 def separate(text: str) -> Voice:
@@ -89,9 +97,9 @@ def separate(text: str) -> Voice:
         return f" <{match.lastgroup}> "
 
     prose = "\n".join(own)
-    shouted = sum(word.isupper() and len(word) > 2 for word in prose.split()) > 2
+    manner = [name for name, pattern in MANNERS.items() if pattern.search(prose)]
     stream = tokens(_SPANS.sub(stand_in, fold(prose)))
-    return Voice(clauses(stream), fold("\n".join(pasted)), shouted)
+    return Voice(clauses(stream), fold("\n".join(pasted)), manner)
 
 
 def fold(text: str) -> str:
