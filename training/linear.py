@@ -10,7 +10,7 @@ from fieldlift.signals.feedback.parse import Parsed
 FREEDOM = 1.5  # the inverse of the penalty
 
 
-def fit(turns: list[Parsed], wanted: np.ndarray) -> dict[str, np.ndarray]:
+def fit(turns: list[Parsed], wanted: np.ndarray, trust: np.ndarray) -> dict[str, np.ndarray]:
     rows = [features(turn) for turn in turns]
     values, columns = [value for row in rows for value in row.values()], [key for row in rows for key in row]
     table = csr_matrix((values, columns, np.cumsum([0, *map(len, rows)])), (len(rows), BUCKETS))
@@ -21,7 +21,7 @@ def fit(turns: list[Parsed], wanted: np.ndarray) -> dict[str, np.ndarray]:
     for label, column in enumerate(wanted.T):
         scale = _telling(table, column)
         model = LogisticRegression(C=FREEDOM, solver="liblinear", dual=True, tol=0.01, random_state=0)
-        model.fit(table.multiply(scale).tocsr(), column)
+        model.fit(table.multiply(scale).tocsr(), column, trust)
         weights[shared, label], bias[label] = model.coef_[0] * scale, model.intercept_[0]
     return {"linear": weights, "linear_bias": bias}
 

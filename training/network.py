@@ -30,13 +30,16 @@ def initial(rng: np.random.Generator) -> Weights:
     return {name: array.astype(np.float32) for name, array in weights.items()}
 
 
-def gradients(weights: Weights, turns: Batch, wanted: np.ndarray, kept: np.ndarray | float = 1.0) -> Weights:
-    """Of the cross-entropy, summed over labels and averaged over turns. `kept` scales the pooled features."""
+def gradients(
+    weights: Weights, turns: Batch, wanted: np.ndarray, trust: np.ndarray, kept: np.ndarray
+) -> Weights:
+    """Of the cross-entropy times `trust`, averaged over turns. `kept` scales the pooled features."""
     meanings, tagged = vectors.look_up(turns.words[:, 0]), turns.words[:, 1:]
     seen = windows(meanings @ weights["project"] + weights["tags"][tagged].sum(1), turns)
     hidden = np.maximum(seen @ weights["filters"] + weights["filter_bias"], 0)
     pooled = pool(hidden, turns)
-    error = (expit((pooled * kept) @ weights["output"] + weights["output_bias"]) - wanted) / len(wanted)
+    chances = expit((pooled * kept) @ weights["output"] + weights["output_bias"])
+    error = (chances - wanted) * trust / len(wanted)
 
     by_peak, by_mean = np.hsplit(error @ weights["output"].T * kept, 2)
     peaks = hidden == pooled[:, : hidden.shape[1]].repeat(turns.lengths, 0)
@@ -60,7 +63,7 @@ def gradients(weights: Weights, turns: Batch, wanted: np.ndarray, kept: np.ndarr
     }
 
 
-def fit(turns: list[np.ndarray], wanted: np.ndarray, seed: int) -> Weights:
+def fit(turns: list[np.ndarray], wanted: np.ndarray, trust: np.ndarray, seed: int) -> Weights:
     """AdamW, with a rate that falls to zero."""
     rng = np.random.default_rng(seed)
     weights, batches = initial(rng), list(_batches(len(turns), rng))
@@ -71,7 +74,7 @@ def fit(turns: list[np.ndarray], wanted: np.ndarray, seed: int) -> Weights:
         some.words[:, :2] *= rng.random((len(some.words), 2)) > HIDE_WORD
         kept = (rng.random((len(chosen), 2 * FILTERS)) > HIDE_FEATURE) / np.float32(1 - HIDE_FEATURE)
         rate = RATE * (1 - step / len(batches))
-        for name, slope in gradients(weights, some, wanted[chosen].astype(np.float32), kept).items():
+        for name, slope in gradients(weights, some, wanted[chosen], trust[chosen], kept).items():
             mean[name] += 0.1 * (slope - mean[name])
             square[name] += 0.001 * (slope * slope - square[name])
             move = mean[name] / (1 - 0.9**step) / (np.sqrt(square[name] / (1 - 0.999**step)) + 1e-8)

@@ -50,7 +50,7 @@ def mixed(written: list[Row], real: list[Row], count: int, rng: random.Random) -
         # Without a "but", praise before a complaint would read as sarcasm.
         join = ", but " if "complaint" in row.labels else rng.choice(_JOINS)
         turn = Turn(opener.turn.text + join + row.turn.text, row.turn.context)
-        rows.append(Row(turn, opener.labels | row.labels))
+        rows.append(Row(turn, opener.labels | row.labels, language="english"))
     return rows
 
 

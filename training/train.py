@@ -10,7 +10,10 @@ from fieldlift.signals.feedback.parse import parse
 from training import linear, network, splice
 from training.data import Row, real_rows, targets, written_rows
 
-NETWORKS = 3
+# How much an English written example counts, by label, in each network. Real turns blur correction and new
+# work as tidy examples do not, so networks that trust the examples less make different errors.
+TRUST = ((1, 1, 1, 1), (0.3, 0.3, 0.2, 0.05), (0.1, 0.1, 0.05, 0.03))
+LINEAR_TRUST = 0.5
 MIXED_TURNS, FRAMES = 400, 80
 UNSURE = 0.2  # how far an unsure row's complaint and correction move towards a toss-up
 
@@ -25,10 +28,15 @@ def fit(real: list[Row], *, examples: bool = True, vectors: bool = True) -> dict
     for words in encoded:
         words[:, 0] *= vectors
 
-    networks = [network.fit(encoded, soft, seed) for seed in range(NETWORKS)]
+    # Other languages have few real turns or none, so their examples always count in full.
+    written = np.array([row.language == "english" for row in rows])
+    networks = [
+        network.fit(encoded, soft, np.where(written[:, None], trust, 1).astype(np.float32), seed)
+        for seed, trust in enumerate(TRUST)
+    ]
     weights = {name: np.stack([one[name] for one in networks]) for name in networks[0]}
     weights["project"] *= vectors
-    weights |= linear.fit(turns, wanted)
+    weights |= linear.fit(turns, wanted, np.where(written, LINEAR_TRUST, 1))
     return {name: array.astype(np.float16).astype(np.float32) for name, array in weights.items()}
 
 

@@ -30,7 +30,9 @@ def features(turn: Parsed) -> dict[int, float]:
     for name, members in _groups(turn).items():
         scale, power = _SCALES[name]
         value, seed = scale / (len(members) + 4) ** power, crc32(name.encode())
-        row.update({crc32(member.encode(), seed) % BUCKETS: value for member in sorted(members)})
+        # Sorted, because a set's order changes between runs and would change the rounding of the sum.
+        keys = sorted([crc32(member.encode(), seed) % BUCKETS for member in members])
+        row.update(dict.fromkeys(keys, value))
     return row
 
 

@@ -16,7 +16,8 @@ WEIGHTS = Path(__file__).with_name("weights.npz")
 # than real use does, which raises their bars; F1 is best below even odds, which lowers the others'.
 THRESHOLDS = np.array([1.5, -0.2, -0.6, -0.8], np.float32)
 # The chance of a complaint or a correction at which the likelier is given, though neither clears its bar.
-PUSHBACK = 0.35
+PUSHBACK = 0.33
+_LINEAR_SHARE = 0.4
 
 _BATCH = 32  # turns at once; more would spill the processor's cache
 
@@ -47,7 +48,7 @@ class LocalLabeller:
         rows = map(linear.features, turns)
         flat = [np.fromiter(row.values(), np.float32) @ weights["linear"][list(row)] for row in rows]
         deep = network.logits(weights, network.batch([network.encode(turn) for turn in turns]))
-        mean: Floats = (np.array(flat) + weights["linear_bias"] + deep) / 2
+        mean: Floats = _LINEAR_SHARE * (np.array(flat) + weights["linear_bias"]) + (1 - _LINEAR_SHARE) * deep
         return mean
 
 

@@ -19,7 +19,7 @@ Floats = NDArray[np.float32]
 Ints = NDArray[np.int32]
 
 _HEAD_WORDS, _TAIL_WORDS = 80, 20
-_PLACES = 7  # positions in the turn, on a doubling scale
+_PLACES = [min(at.bit_length(), 6) for at in range(_HEAD_WORDS + _TAIL_WORDS)]  # on a doubling scale
 
 
 class Batch(NamedTuple):
@@ -33,20 +33,20 @@ class Batch(NamedTuple):
 @cache
 def tags() -> dict[object, int]:
     """A number for everything that can be said of a word besides its vector."""
-    marks = [(opens, asks, echoes) for opens in (0, 1) for asks in (0, 1) for echoes in (0, 1)]
+    # Whether it opens its clause, is in a question, and echoes the agent.
+    marks = [((opens, asks), echoes) for opens in (0, 1) for asks in (0, 1) for echoes in (0, 1)]
     ends = [f"end{end}" for end in ("", ".", ",", "?", "!")]
     asked = [f"after {kind}" for kind in question.KINDS]
     names = [
         "",
         *cues.kinds(),
-        "decline",
         "sarcasm",
         *STAND_INS,
         *MANNERS,
         *ends,
         *asked,
         *marks,
-        *range(_PLACES),
+        *sorted(set(_PLACES)),
     ]
     return {name: number for number, name in enumerate(names)}
 
@@ -54,17 +54,23 @@ def tags() -> dict[object, int]:
 def encode(turn: Parsed) -> Ints:
     tag = tags()
     after = tag[f"after {turn.asked}"]
-    rows: list[tuple[int, ...]] = []
+    words: list[str] = []
+    kinds: list[str] = []
+    marks: list[tuple[bool, bool]] = []
     for clause, found in zip(turn.voice.clauses, turn.cues, strict=True):
-        kinds = [word if word in STAND_INS else "" for word in clause.words] + [f"end{clause.end}"]
+        own = [word if word[0] == "<" and word in STAND_INS else "" for word in clause.words]
         for kind, start, end in found:
-            stop = min(end, len(clause.words))
-            kinds[start:stop] = [kind] * (stop - start)
-        words = [*clause.words, clause.end]
-        for at, (word, row, kind) in enumerate(zip(words, vectors.rows(words), kinds, strict=True)):
-            marks = (at == 0, clause.end == "?", len(word) > 3 and word in turn.context)
-            rows.append((row, tag[kind], tag[marks], tag[min(len(rows).bit_length(), _PLACES - 1)], after))
-    del rows[_HEAD_WORDS:-_TAIL_WORDS]
+            own[start:end] = [kind] * len(own[start:end])
+        words += [*clause.words, clause.end]
+        kinds += [*own, f"end{clause.end}"]
+        marks += [(True, clause.end == "?")] + [(False, clause.end == "?")] * len(own)
+    for column in (words, kinds, marks):
+        del column[_HEAD_WORDS:-_TAIL_WORDS]
+    columns = zip(words, vectors.rows(words), kinds, marks, _PLACES, strict=False)
+    rows = [
+        (row, tag[kind], tag[mark, len(word) > 3 and word in turn.context], tag[place], after)
+        for word, row, kind, mark, place in columns
+    ]
     rows += [(0, tag[manner], 0, 0, after) for manner in turn.voice.manner]
     return np.array(rows or [(0, 0, 0, 0, after)], np.int32)
 

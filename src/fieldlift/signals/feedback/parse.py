@@ -7,7 +7,6 @@ from fieldlift.signals.feedback.cues import Cue
 from fieldlift.signals.feedback.records import CONTEXT_CHARS, Turn
 from fieldlift.signals.feedback.voice import Clause, Voice, fold, separate, tokens
 
-
 _WARM = frozenset(["warm", "superb"])
 _HARM = frozenset(["broken", "blame", "fault", "not work", "not works", "curse"])
 
@@ -23,10 +22,13 @@ class Parsed:
 def parse(turn: Turn) -> Parsed:
     voice, context = separate(turn.text), fold(turn.context[-CONTEXT_CHARS:])
     asked = question.asked(context)
+    # A "no" that goes on to say more is left alone: it often rejects the offer and redirects.
+    if voice.clauses and (asked != "offer" or len(voice.clauses) == 1):
+        voice.clauses[0] = question.spell_out(voice.clauses[0], asked)
     found = [cues.find(clause) for clause in voice.clauses]
-    # Only a first clause that is nothing but the answer takes its meaning from the question.
-    if found and found[0] and found[0][-1].end == len(voice.clauses[0].words) <= 3:
-        found[0] = [cue._replace(kind=question.ANSWERS.get((asked, cue.kind), cue.kind)) for cue in found[0]]
+    # "Actually" announces a change of mind only when something follows it.
+    if len(found) > 1 and voice.clauses[-1].words == ["actually"]:
+        del found[-1], voice.clauses[-1]
     if len(found) > 1 and _is_sarcasm(voice.clauses, found):
         found[0] = [cue._replace(kind="sarcasm") if cue.kind in _WARM else cue for cue in found[0]]
     return Parsed(voice, found, asked, frozenset(tokens(context)))

@@ -11,7 +11,7 @@ _WANTS_OUTPUT = re.compile(
     r"|贴|发给我|貼って|貼り付け|pega|\bcole\b"
 )
 _OFFERS = re.compile(
-    r"\b(?:(?:shall|should|can|may) (?:i|we)|want me|like me|you (?:want|like|prefer)|ready (?:to|for)"
+    r"\b(?:(?:shall|should|can|may) (?:i|we)|want\b|like me|you (?:like|prefer)|ready (?:to|for)"
     r"|proceed|sound|approve|plan|approach|(?:would|will) [^?]{0,40}work"
     r"|quieres|posso|quer que|soll ich|veux|voulez)"
     r"|要我|需要我|要不要|继续|ましょうか|よろしい|続け"
@@ -20,16 +20,18 @@ _WANTS_REPORT = re.compile(r"\b(?:(?:let me know|tell me|check) (?:if|whether)|c
 # The agent was about to act, so the user has broken in.
 _BUSY = re.compile(r":\s{0,4}+\Z|\b(?:let me(?! know)|lets|ill|i will|im going to)\b|让我|我来|我将")
 _GOOD = frozenset(["works", "work", "fine", "right", "cleared"])
-_BAD = frozenset(["fault", "broken", "still"])
+_BAD = frozenset(["fault", "broken"])
+_OPEN = frozenset(["what", "which", "how", "why", "where", "or", "option", "should", "worth", "哪", "什"])
+_SHORT_WORDS = 16
 
 KINDS = ("output", "offer", "works", "fails", "question", "busy", "statement")
-# What a bare answer means after each kind of question.
-ANSWERS = {
-    ("works", "yes"): "works",
-    ("works", "refuse"): "broken",
-    ("fails", "yes"): "broken",
-    ("fails", "refuse"): "works",
-    ("offer", "refuse"): "decline",
+# What a bare answer stands for after each kind of question.
+_MEANINGS = {
+    ("works", "yes"): "it works now",
+    ("works", "refuse"): "it still doesnt work",
+    ("fails", "yes"): "it still fails",
+    ("fails", "refuse"): "it works now",
+    ("offer", "refuse"): "thats all",
 }
 
 
@@ -45,11 +47,21 @@ def asked(context: str) -> str:
 
 
 def _about(question: list[Clause]) -> str:
-    kinds = {cue.kind.rpartition(" ")[2] for clause in question for cue in cues.find(clause)}
-    if question and question[-1].words[0] in ("what", "which", "how", "why", "where"):
+    """Only a short yes-or-no question counts as asking about the result; long ones mention it in passing."""
+    words = [word for clause in question for word in clause.words]
+    if not words or len(words) > _SHORT_WORDS or not _OPEN.isdisjoint(words):
         return "question"
-    if "still" in kinds and kinds & {"fault", "broken"}:
+    kinds = {cue.kind.rpartition(" ")[2] for clause in question for cue in cues.find(clause)}
+    if kinds & _BAD and ("still" in kinds or "还" in words or not kinds & _GOOD):
         return "fails"
-    if kinds & _GOOD:
-        return "works"
-    return "fails" if kinds & _BAD else "question"
+    return "works" if kinds & _GOOD else "question"
+
+
+def spell_out(answer: Clause, kind: str) -> Clause:
+    """A clause that is nothing but yes or no, as the statement that it makes. Any other is unchanged."""
+    if len(answer.words) > 3 or answer.end == "?":
+        return answer
+    last = cues.find(answer)[-1:]
+    if last and last[0].end >= len(answer.words) and (meaning := _MEANINGS.get((kind, last[0].kind))):
+        return Clause(meaning.split(), answer.end)
+    return answer

@@ -30,7 +30,7 @@ _SIMPLIFIED = str.maketrans(
     "乱难欢满厉优级处里后从将与实际发觉见页数据码编译启执载传销滚别刚经并旧愿吗较汉体标调边输亲给线钮专终于",
 )
 _MACHINE_LINE = re.compile(
-    r"[>$#|{}<+│┃⎿⏺●✓✔✗✘×❯➜╭╰├└─=]|--\w|//|(?-i:FAIL|PASS|ERROR|WARN|INFO)"
+    r"[>$|{}<+│┃⎿⏺●✓✔✗✘×❯➜╭╰├└─=]|#(?!\d)|--\w|//|(?-i:FAIL|PASS|ERROR|WARN|INFO)"
     r"|\[(?!image|pasted)|at \S++ ?+[(\n]|file \"|traceback|npm (?:err|warn)"
     r"|(?:uncaught |\[)?+[\w.]{0,40}?(?:error|exception|warning|fatal|panic)(?:\[\w++\]| ts\d++)?+:"
     r"|\d++ ?+[|│]|\d++[-:/]\d++[-:/ ]|[\w./-]++:\d|(?:import|const|def|func) \S++ ?+[=({]",
