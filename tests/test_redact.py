@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fieldlift.redact import MASK, mask
+from fieldlift.redact import MASK, mask, mask_data
 
 BODY = "Zq7xK2mV9pL4" * 3
 KEY_LINES = "\n".join([BODY * 2] * 3)
@@ -77,3 +77,18 @@ def test_code_and_prose_survive(text):
 )
 def test_masking_twice_changes_nothing_more(text):
     assert mask(mask(text)) == mask(text)
+
+
+def test_cookies_and_numeric_passwords_are_masked():
+    data = {
+        "Cookie": "id=abc123",
+        "password": 12345678,
+        "max_token": 5,
+        "run": "curl -H 'Cookie: id=abc123' x",
+    }
+    assert mask_data(data) == {
+        "Cookie": MASK,
+        "password": MASK,
+        "max_token": 5,
+        "run": f"curl -H 'Cookie: {MASK}' x",
+    }

@@ -48,6 +48,7 @@ _BY_PLACE = [
     ("://", re.compile(r"(://[^\s/:@]{0,100}+:)(?![$<{])[^\s/]{1,200}(?=@[\w\[])")),
     ("bearer ", re.compile(r"(bearer )(?=[\w.~+/=-]{0,200}\d|[\w.~+/=-]{24})[\w.~+/=-]{8,}", re.I)),
     ("authorization", re.compile(r"""(authorization["']?: ?["']?(?:basic|token) )[\w+/=-]{8,}""", re.I)),
+    ("cookie", re.compile(r"""(cookie["']?: ?["']?)[\w.-]{1,100}+=[^\n"']{3,4000}""", re.I)),
     ("mysql", re.compile(r"(mysql\w{0,8} [^\n|;&]{0,200}?(?<= )-p)(?!\$)\S{3,}")),
     ("sshpass", re.compile(r"(sshpass -p ?)(?!\$)\S{3,}")),
     ("curl", re.compile(r"""((?<= )(?:-u|--user) ["']?[^\s:]{1,100}+:)(?!\$)[^\s"']{3,}""")),
@@ -98,10 +99,15 @@ def mask_data(data: Any) -> Any:
         return [mask_data(item) for item in data]
     if isinstance(data, dict):
         return {
-            mask(name): MASK if isinstance(value, str) and _SECRET_NAME.search(name) else mask_data(value)
-            for name, value in data.items()
+            mask(name): MASK if _is_secret(name, value) else mask_data(value) for name, value in data.items()
         }
     return data
+
+
+def _is_secret(name: str, value: Any) -> bool:
+    if isinstance(value, str):
+        return bool(_SECRET_NAME.search(name)) or name.lower() in ("cookie", "set-cookie")
+    return type(value) is int and "pass" in name.lower() and bool(_SECRET_NAME.search(name))
 
 
 def _mask_value(match: re.Match[str]) -> str:

@@ -36,6 +36,50 @@ def test_an_experiment_leads_and_is_not_pooled_with_the_rest(run, stored):
     assert "alpha-2 improves on beta-1" in board["verdict"]
 
 
+@pytest.mark.parametrize("later_winner", ["gamma", "beta-1"])
+def test_there_is_no_winner_when_another_experiment_beats_the_leader(run, stored, later_winner):
+    for name, days, better, worse in (("e1", 30, "alpha-2", "beta-1"), ("e2", 20, later_winner, "alpha-2")):
+        draw = {"experiment": name, "probabilities": {better: 0.5, worse: 0.5}}
+        stored(rivals(days, better=better, worse=worse, assignment=draw, source=name))
+    board = run("board", "--json").json
+    assert board["winner"] is None
+    assert f"In experiment e2, {later_winner} improves on alpha-2" in board["verdict"]
+    assert run("compare", "alpha-2", "beta-1", "--json").json["winner"] == (
+        "alpha-2" if later_winner == "gamma" else None
+    )
+    assert f"choose {later_winner} or alpha-2" in run("board").text
+
+
+def test_an_experiment_between_two_providers_of_one_model_keeps_them_apart(run, stored):
+    draw = {"experiment": "e1", "probabilities": {"one/m-1": 0.5, "two/m-1": 0.5}}
+    stored(rivals(20, better="one/m-1", worse="two/m-1", assignment=draw))
+    assert run("board", "--json").json["winner"] == "one/m-1"
+
+
+def test_probabilities_that_are_none_lead_the_verdict(run, stored):
+    stored(rivals(12, assignment={"probabilities": {"alpha-2": 50, "beta-1": 50}}))
+    assert (
+        "24 sessions had probabilities that are negative or do not sum to 1"
+        in run("board", "--json").json["verdict"]
+    )
+    assert "keep the experiment running" not in run("board").text
+
+
+def test_a_leader_s_loss_on_one_signal_is_named(run, stored):
+    broken = shell("nope", 127, "bash: nope: command not found")
+    stored(rivals())
+    for model, call in (("alpha-2", broken), ("beta-1", shell("ls"))):
+        stored(
+            [
+                {"session_id": f"{model}-{day}", "turn": 9} | (call if day % 4 == 0 else shell("ls"))
+                for day in range(40)
+            ]
+        )
+    assert (
+        "alpha-2 leads, yet is 25.0 points behind beta-1 on bash." in run("board", "--json").json["warnings"]
+    )
+
+
 def test_rates_are_ratios_of_sums_over_the_capped_start(run, stored, home):
     stored([*talk("long", *[BAD] * 10, *[GOOD] * 30), *talk("short", GOOD, PLAIN)])
     offline = shell("curl example.com", 6, "curl: (6) Could not resolve host: example.com")

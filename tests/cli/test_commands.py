@@ -207,6 +207,19 @@ def test_bad_usage_names_the_cause_and_exits_with_2(run, stored, args, message):
     assert message in result.text
 
 
+def test_a_page_replaces_only_another_page(run, stored):
+    log = stored(talk("s1", GOOD))
+    before = log.read_bytes()
+    assert run("board", "--html", log).code == 2
+    assert log.read_bytes() == before
+    assert run("board", "--html", "page.html").code == run("board", "--html", "page.html").code == 0
+
+
+def test_a_mistyped_store_is_named_and_not_made(run, home):
+    assert "no store at typo.db" in run("board", "--store", "typo.db").err
+    assert list(home.iterdir()) == []
+
+
 def test_a_bad_setting_is_named(run, home):
     (home / "fieldlift.toml").write_text("[board]\nreply_cap = 0")
     result = run("board")

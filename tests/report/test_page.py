@@ -48,7 +48,7 @@ def test_names_from_a_log_stay_text(stored, visit):
 def test_text_and_names_are_on_the_page_only_when_asked_for(run, stored, home):
     stored(
         [
-            *talk("s1", BAD, user_id="kim-lee", project="moonshot"),
+            *talk("kim-lee-1", BAD, user_id="kim-lee", project="moonshot"),
             step(5, **shell("zebra-report", 127, SECRET_WORK)),
         ]
     )

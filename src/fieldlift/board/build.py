@@ -93,6 +93,7 @@ def _checked(board: Board, inseparable: bool) -> Board:
         mixed_in = inseparable and len({harness for harness, _ in pairings}) > 1
         warnings += cautions.cautions(board.lead, cards, harness_is_mixed_in=mixed_in)
     if pair:
+        warnings += cautions.trade_offs(board.leading_pairs, board.weights)
         warnings += cautions.disagreements(board.sample, cards, pair, request.estimator, board.caps[0])
     board = replace(board, warnings=tuple(warnings))
     if not request.explain:

@@ -1,6 +1,6 @@
 """Warnings that need more than the estimators see: harnesses, switches, labellers and companions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from fieldlift import stats
@@ -23,6 +23,14 @@ def cautions(lead: Standing, cards: Sequence[Scorecard], *, harness_is_mixed_in:
         yield "The judge labelled some models more than others. Run `fieldlift relabel --judge` again."
     if mixed := sum(card.mixed for card in cards):
         yield f"{mixed:,} of the ids each seem to stand for several sessions, which were merged."
+
+
+def trade_offs(pairs: Sequence[stats.Pair], weights: Mapping[str, float]) -> Iterator[str]:
+    """A mean of signals can hide a real loss on one, above all on one that the headline leaves out."""
+    for pair in pairs:
+        for name, gap in pair.signals.items():
+            if pair.winner and gap and weights[name] and gap.high < gap.estimate / 4 < 0:
+                yield f"{pair.a} leads, yet is {-100 * gap.estimate:.1f} points behind {pair.b} on {name}."
 
 
 def disagreements(

@@ -22,6 +22,14 @@ class ModelNames:
             self._dates[model_key(name)].update([date] if date else [])
             self._shown[model_key(name)] = name  # the last in order has dots, and no capitals
 
+    def keep_apart(self, arms: Iterable[str]) -> None:
+        """An experiment between two spellings, such as two providers of a model, is about their difference."""
+        alike: dict[str, list[str]] = defaultdict(list)
+        for arm in arms:
+            if arm not in self._aliases:
+                alike[self(arm)].append(arm)
+        self._known.update({arm: arm for same in alike.values() if len(same) > 1 for arm in same})
+
     def __call__(self, logged: str) -> str:
         if logged not in self._known:
             name, date = split_model(logged)
@@ -37,6 +45,8 @@ class ModelNames:
 def unify(cards: Sequence[Scorecard], aliases: Aliases) -> tuple[list[Scorecard], ModelNames]:
     """The scorecards under their proper names, with `project` filled in."""
     model = ModelNames({card.model for card in cards if card.model}, aliases.models)
+    for arms in sorted({tuple(card.assignment.probabilities) for card in cards if card.assignment}):
+        model.keep_apart(arms)
     # Only some agents log the remote. What they say of a folder holds for the others' sessions in it.
     remotes = dict(sorted({(card.folder, card.project) for card in cards if card.folder and card.project}))
 

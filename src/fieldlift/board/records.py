@@ -1,7 +1,8 @@
 """A finished board: everything that the terminal, the JSON and the HTML page show."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,6 +39,11 @@ class Standing:
 
     group: stats.Group
     entries: tuple[Entry, ...]
+
+    @property
+    def place(self) -> str:
+        places = {"experiment": f"experiment {self.group.name}", "paired": "the tasks that both ran"}
+        return places.get(self.group.kind, "the sessions where people chose")
 
     @property
     def ranked(self) -> list[Entry]:
@@ -78,23 +84,55 @@ class Board:
                 found.setdefault(entry.name, (standing, entry))
         return found
 
+    def pair(self, a: str, b: str) -> stats.Pair:
+        """From the first ranking that has both. It names no winner if evidence as good says the opposite."""
+        pair = self.analysis.pair(a, b)
+        for _, other in self._wins():
+            is_weaker = pair.grade == "randomised" and other.grade != "randomised"
+            if {other.a, other.b} == {a, b} and pair.winner == other.b and not is_weaker:
+                return replace(pair, winner=None, reason=f"Another ranking finds that {other.a} did better.")
+        return pair
+
     @property
-    def winner(self) -> str | None:
-        """The one model that beats every other on the leading board."""
-        if not (self.lead and self.lead.ranked):
-            return None
-        best = self.lead.ranked[0].name
-        return (
-            best
-            if all(pair.winner == best for pair in self.lead.group.pairs if best in (pair.a, pair.b))
-            else None
-        )
+    def pairs(self) -> list[stats.Pair]:
+        return [self.pair(pair.a, pair.b) if pair.winner else pair for pair in self.analysis.every_pair()]
+
+    @property
+    def leading_pairs(self) -> list[stats.Pair]:
+        """The model with the best estimate against each other on the leading board."""
+        ranked = self.lead.ranked if self.lead else []
+        return [self.pair(ranked[0].name, other.name) for other in ranked[1:]]
 
     @property
     def top_pair(self) -> stats.Pair | None:
-        """The leader against the runner-up."""
-        ranked = self.lead.ranked if self.lead else []
-        return self.analysis.pair(ranked[0].name, ranked[1].name) if len(ranked) > 1 else None
+        """The leader against the best that it has not beaten, else against the runner-up."""
+        pairs = self.leading_pairs
+        return next((pair for pair in pairs if not pair.winner), pairs[0] if pairs else None)
+
+    @property
+    def elsewhere(self) -> list[tuple[Standing, stats.Pair]]:
+        """Each other ranking's win over the leader, else its first win."""
+        leader = self.lead.entries[0].name if self.lead else None
+        wins = sorted(self._wins(), key=lambda win: win[1].b != leader)
+        firsts = (next((win for win in wins if win[0] is standing), None) for standing in self.standings[1:])
+        return list(filter(None, firsts))
+
+    @property
+    def is_disputed(self) -> bool:
+        """Whether another ranking beats the leader, and no experiment on that very pair overrules it."""
+        pairs = self.leading_pairs
+        settled = {pair.b for pair in pairs if pair.winner and pair.grade == "randomised"}
+        return bool(pairs) and any(win.b == pairs[0].a and win.a not in settled for _, win in self._wins(1))
+
+    @property
+    def winner(self) -> str | None:
+        """The one model that beats every other on the leading board, and loses on no other."""
+        pairs = self.leading_pairs
+        return pairs[0].a if pairs and all(pair.winner for pair in pairs) and not self.is_disputed else None
+
+    def _wins(self, start: int = 0) -> Iterator[tuple[Standing, stats.Pair]]:
+        for standing in self.standings[start:]:
+            yield from ((standing, pair) for pair in standing.group.pairs if pair.winner)
 
     def raw_intervals(self, signal: str) -> dict[str, stats.Effect]:
         """Each model's raw rate, with an interval that allows for chance and for nothing else."""
@@ -106,6 +144,21 @@ class Board:
             sums[str(name)][0] += int(good or 0)
             sums[str(name)][1] += int(size)
         return {name: proportion(good, size) for name, (good, size) in sums.items() if size}
+
+    @property
+    def left_out(self) -> list[stats.Exclusion]:
+        reasons: Counter[str] = Counter()
+        in_groups = (each for standing in self.standings for each in standing.group.excluded)
+        for exclusion in (*self.cohort.left_out, *self.analysis.excluded, *in_groups):
+            reasons[exclusion.reason] += exclusion.sessions
+        return [stats.Exclusion(sessions, reason) for reason, sessions in reasons.items()]
+
+    @property
+    def fault(self) -> stats.Exclusion | None:
+        """What is wrong with most of the sessions, where that leaves nothing to estimate."""
+        lead = self.lead.group if self.lead and not self.lead.ranked else None
+        worst = max(lead.excluded if lead else (), key=lambda each: each.sessions, default=None)
+        return worst if worst and 2 * worst.sessions > len(self.cohort.cards) else None
 
     @property
     def window(self) -> tuple[float, float] | None:

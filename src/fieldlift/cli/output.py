@@ -57,8 +57,15 @@ def error(text: str) -> None:
     notice(f"Error: {text}", "red")
 
 
-def write(path: Path, text: str) -> None:
+def write_page(path: Path, text: str) -> None:
+    """Replaces only another page: `--html logs/*.jsonl` is an easy slip, and would destroy a log."""
     try:
+        if path.is_file():
+            with path.open("rb") as old:
+                if old.read(1024).strip()[:1] not in (b"", b"<"):
+                    raise InputError(
+                        f"{path} exists and is no HTML page, so it was left alone. Name another file."
+                    )
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
     except OSError as problem:

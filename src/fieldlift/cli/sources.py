@@ -1,5 +1,6 @@
 """Opens the store that a command works on, and reads into it the logs that the command names."""
 
+import os
 import shlex
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -52,7 +53,10 @@ def opened(option: str | None) -> Iterator[Source]:
 @contextmanager
 def source(option: str | None, paths: Sequence[Path] | None = None) -> Iterator[Source]:
     """Someone else's logs go into a temporary store, unless one is named, and leave one's own alone."""
-    is_temporary = bool(paths) and not named_store(option, load_config())
+    named = named_store(option, load_config())
+    is_temporary = not named if paths else _is_absent(named or default_store())
+    if named and is_temporary:
+        output.warning(f"There is no store at {named}. Check the name, or make one with `fieldlift ingest`.")
     with ExitStack() as stack:
         if is_temporary:
             option = str(
@@ -69,6 +73,11 @@ def source(option: str | None, paths: Sequence[Path] | None = None) -> Iterator[
             require_logs(report, paths)
             found = replace(whole, among=report.refs)
             yield replace(found, store=None, paths=paths) if is_temporary else found
+
+
+def _is_absent(location: str) -> bool:
+    """Only reading logs makes a store, so a mistyped name leaves no file behind."""
+    return "://" not in location and not os.path.lexists(Path(location).expanduser())
 
 
 def read(

@@ -28,7 +28,7 @@ class _Turn(Struct):
 
 class _Call(Struct):
     command: str
-    exit_code: int | None = None
+    exit_code: int | None = 0  # null is a call that was flagged as an error without a code
     output: str | None = None
 
 

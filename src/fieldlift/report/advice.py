@@ -9,7 +9,7 @@ from fieldlift.board.pace import Need
 from fieldlift.report import words
 from fieldlift.report.document import Block, Bullets, Command, Note, Section, Table
 
-ShowCommand = Callable[[str], str]  # from a session's id to the command line that shows it
+ShowCommand = Callable[[str], str]  # from a session's id to the command line that shows it, or to nothing
 
 _KINDS = {
     "check_failed": "A test, lint or build failed",
@@ -41,7 +41,8 @@ def most_corrected(board: Board, show: ShowCommand) -> Section:
     for card in board.most_corrected:
         stopped = f"{redirects(card)} of {words.count(len(card.reply_marks), 'reply', 'replies')}"
         when = f" on {words.day(card.started)}" if card.started else ""
-        blocks += [f"{card.model}{when}: {stopped} corrected or stopped it", Command(show(card.id))]
+        blocks.append(f"{card.model}{when}: {stopped} corrected or stopped it")
+        blocks += [Command(command)] if (command := show(card.id)) else []
     return Section("Most-corrected sessions", blocks)
 
 
@@ -55,15 +56,19 @@ def needs_table(needs: Sequence[Need], pace: float | None) -> list[Block]:
 
 def next_step(board: Board) -> Section:
     pair, noun = board.top_pair, board.by
-    if board.lead is None or (board.winner and pair and pair.grade == "randomised"):
+    if board.lead is None or board.fault or (board.winner and pair and pair.grade == "randomised"):
         return Section()
     gap = f"a gap of {words.size(board.smallest_gap or 0)} points or more"
-    if board.winner:
+    if board.is_disputed:
+        reach = "To settle it,"
+    elif board.winner:
         reach = "To rule out the choice of task,"
     elif pair:
         reach = f"These sessions could only have shown {gap}. To settle it,"
     else:
         reach = f"Even split at random, this many sessions could only show {gap}. To get an answer,"
+    if board.is_disputed:
+        pair = next(win for _, win in board.elsewhere if pair and win.b == pair.a)
     if pair:
         rivals = f"{pair.a} or {pair.b}"
     else:
@@ -72,7 +77,7 @@ def next_step(board: Board) -> Section:
             if len(board.entries) == 1
             else f"one of two {noun}s"
         )
-    running = board.lead.group.kind == "experiment"
+    running = board.lead.group.kind == "experiment" and not board.is_disputed
     action = (
         "keep the experiment running"
         if running

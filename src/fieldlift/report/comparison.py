@@ -6,7 +6,7 @@ from fieldlift.board import SIGNALS, Board, Entry
 from fieldlift.errors import InputError
 from fieldlift.report import advice, data, method, words
 from fieldlift.report.document import Block, Bullets, Headline, Note, Section, Table
-from fieldlift.report.verdict import pair_sentence
+from fieldlift.report.verdict import headline, pair_sentence
 from fieldlift.session.names import plain_key
 from fieldlift.stats import Pair
 
@@ -19,7 +19,7 @@ class Comparison:
         b = b or board.entries[first][1].facts.predecessor
         if not b:
             raise InputError(f"No predecessor of {first} is known. Name the model to compare it with.")
-        self.pair: Pair = board.analysis.pair(first, _resolve(board, b))
+        self.pair: Pair = board.pair(first, _resolve(board, b))
         names = {self.pair.a, self.pair.b}
         shared = [s for s in board.standings if any({pair.a, pair.b} == names for pair in s.group.pairs)]
         entries = {entry.name: entry for entry in shared[0].entries} if shared else {}
@@ -44,7 +44,7 @@ class Comparison:
     def sections(self) -> Iterator[Section]:
         pair, a, b = self.pair, self.a, self.b
         blocks: list[Block] = [
-            Headline(f"{pair.winner} wins." if pair.winner else "No clear winner."),
+            Headline(headline(pair)),
             pair_sentence(pair),
         ]
         if self.generation:

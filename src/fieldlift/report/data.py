@@ -84,7 +84,6 @@ def boards(built: Sequence[Board]) -> Json:
 
 def board(built: Board) -> Json:
     lead, advised = built.lead, recommendation(built)
-    excluded = [*built.cohort.left_out, *built.analysis.excluded]
     checks = {"placebo": built.placebo, "permutation": built.permutation} if built.request.explain else {}
     return {
         "verdict": " ".join(verdict(built)),
@@ -96,9 +95,9 @@ def board(built: Board) -> Json:
         "estimator": lead.group.estimator if lead else "descriptive",
         "warnings": list(built.warnings),
         "models": [_model(standing, entry) for standing, entry in built.entries.values()],
-        "pairs": [pair(found) for found in built.analysis.every_pair()],
+        "pairs": [pair(found) for found in built.pairs],
         "groups": [_group(standing) for standing in built.standings],
-        "left_out": to_builtins([*excluded, *(e for s in built.standings for e in s.group.excluded)]),
+        "left_out": to_builtins(built.left_out),
         "smallest_gap": built.smallest_gap,
         "sessions_needed": to_builtins(built.needs),
         "recommendation": advised and {"name": advised[0], "verdict": advised[1]},

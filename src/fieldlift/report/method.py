@@ -1,6 +1,5 @@
 """How a board was made: its method, sample and omissions, and in full its diagnostics."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from fieldlift.board import Board, Standing
@@ -30,7 +29,7 @@ def method(board: Board) -> Section:
         if standing is lead or standing.ranked:
             scope = "" if standing is lead else f" ({standing.group.name})"
             items.append(f"Method{scope}: {standing.group.estimator}. {standing.group.why}")
-    items.append(f"Left out: {'; '.join(left_out(board)) or 'nothing'}.")
+    items.append(left_out(board))
     if lead is None:
         return Section("Method", [Bullets(items)])
     weights = {name: weight for name, weight in board.weights.items() if name in lead.group.headline}
@@ -56,16 +55,9 @@ def method(board: Board) -> Section:
     return Section("Method", [Bullets(items), legend])
 
 
-def left_out(board: Board) -> list[str]:
-    reasons: Counter[str] = Counter()
-    groups = [standing.group for standing in board.standings]
-    for exclusion in (
-        *board.cohort.left_out,
-        *board.analysis.excluded,
-        *(e for g in groups for e in g.excluded),
-    ):
-        reasons[exclusion.reason] += exclusion.sessions
-    return [words.sessions_that(number, reason) for reason, number in reasons.items()]
+def left_out(board: Board) -> str:
+    reasons = [words.sessions_that(each.sessions, each.reason) for each in board.left_out]
+    return f"Left out: {'; '.join(reasons) or 'nothing'}."
 
 
 def explanation(board: Board, standing: Standing) -> Iterator[Section]:

@@ -15,7 +15,7 @@ _ACROSS = 4  # models side by side in the companions' tables
 _GRADES = {
     "randomised": "randomised, so a gap is the {}'s own doing",
     "concurrent": "concurrent (used side by side, but not at random)",
-    "sequential": "sequential (before and after, or indirect), which names no winner",
+    "sequential": "sequential (before and after, or otherwise not like for like), which names no winner",
     "descriptive": "descriptive, which names no winner",
 }
 

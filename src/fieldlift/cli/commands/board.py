@@ -1,3 +1,4 @@
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,8 +12,11 @@ from fieldlift.cli.selection import Method, Selection
 from fieldlift.errors import InputError
 from fieldlift.redact import redacted
 from fieldlift.report import data, intake
+from fieldlift.report.advice import ShowCommand
 from fieldlift.report.document import Section
 from fieldlift.report.leaderboard import View, leaderboard
+
+_OPAQUE = re.compile(r"[a-z]?[\da-f-]+|simulated[\d-]+")
 
 
 @dataclass(frozen=True)
@@ -51,13 +55,15 @@ class Presentation:
         if self.html:
             from fieldlift.report.page import page
 
-            # A path on this machine would name its owner, and be of no use to the reader.
             shared = replace(
-                view,
-                show=sources.Source(source.scorer).show_command,
-                text=redacted if self.with_text else None,
+                view, show=self._shared_command(source), text=redacted if self.with_text else None
             )
-            output.write(self.html, page(boards, shared, real_names=self.real_names))
+            output.write_page(self.html, page(boards, shared, real_names=self.real_names))
+
+    def _shared_command(self, source: sources.Source) -> ShowCommand:
+        """A path on this machine would name its owner, and so may an id that is more than a number."""
+        bare = sources.Source(source.scorer)
+        return lambda id: bare.show_command(id) if self.real_names or _OPAQUE.fullmatch(id) else ""
 
 
 def command(

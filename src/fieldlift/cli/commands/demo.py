@@ -51,5 +51,6 @@ def command(
 
 
 def _holds_real_sessions(location: str) -> bool:
-    with sources.source(location) as source:
+    with sources.opened(location) as source:
+        source.scorer.refresh()
         return any(card.population != "simulated" for card in source.scorer.scorecards())

@@ -31,6 +31,8 @@ def turns(file: File, store: options.Store = None, as_json: options.Json = False
 def shell(file: File, store: options.Store = None, as_json: options.Json = False) -> None:
     """Read `{command, exit_code, output}` on each line, and print `{verdict, cause}` for each.
 
+    An `exit_code` of null means a call that its harness flagged as an error without giving a code.
+
     Example: `fieldlift label shell calls.jsonl`
     """
     _answer(file, rows.label_shell)

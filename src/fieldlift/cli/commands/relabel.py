@@ -49,12 +49,13 @@ def command(judging: Judging, store: options.Store = None, as_json: options.Json
         raise InputError("Those options are for a judge. Name one with --judge MODEL.")
     if judging.model and judging.off:
         raise InputError("--judge and --no-judge contradict each other. Give one.")
-    with sources.opened(store) as source:
+    with sources.source(store) as source:
         scorer = source.scorer
         if judging.off:
             scorer.store.remember(JUDGE, "")
-        with output.progress() as progress:
-            scorer.refresh(progress, everything=not judging.model)
+        if not judging.model:
+            with output.progress() as progress:
+                scorer.refresh(progress, everything=True)
         judged = _judge(scorer, judging.model, judging) if judging.model else None
         sessions = sum(1 for _ in scorer.scorecards())
         labellers = list(filter(None, [scorer.labelling.feedback.name, scorer.store.setting(JUDGE)]))
