@@ -14,7 +14,7 @@ from fieldlift.signals.feedback.records import LABELS, Reading, Turn
 WEIGHTS = Path(__file__).with_name("weights.npz")
 # The log-odds at which each label is given. Training shows the model far more confirmations and praise
 # than real use does, which raises their bars; F1 is best below even odds, which lowers the others'.
-THRESHOLDS = np.array([1.5, -0.2, -0.6, -0.8], np.float32)
+THRESHOLDS = np.array([1.5, -0.6, -0.6, -0.8], np.float32)
 # The chance of a complaint or a correction at which the likelier is given, though neither clears its bar.
 PUSHBACK = 0.33
 _LINEAR_SHARE = 0.4
