@@ -23,7 +23,7 @@ class ModelNames:
             self._shown[model_key(name)] = name  # the last in order has dots, and no capitals
 
     def keep_apart(self, arms: Iterable[str]) -> None:
-        """An experiment between two spellings, such as two providers of a model, is about their difference."""
+        """An experiment between two spellings, such as two providers, is about their difference."""
         alike: dict[str, list[str]] = defaultdict(list)
         for arm in arms:
             if arm not in self._aliases:
