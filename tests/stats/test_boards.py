@@ -88,11 +88,13 @@ def test_an_experiment_by_user_counts_users_and_not_sessions():
     rng = np.random.default_rng(0)
     person = np.repeat(np.arange(20), 50)
     sample = table(np.array(["a", "b"])[person % 2], rng.normal(rng.normal(size=20)[person]), person=person)
-    by_session, by_user = (
-        reach(analyse(replace(sample, assignment=[replace(COIN, unit=unit)] * 1_000)).pair("a", "b").net)
-        for unit in ("session", "user")
+    as_logged, by_user, nameless = (
+        analyse(replace(sample, person=who, assignment=[replace(COIN, unit=unit)] * 1_000))
+        for who, unit in ((person, "session"), (person, "user"), (None, "session"))
     )
-    assert by_user > 3 * by_session
+    assert reach(by_user.pair("a", "b").net) > 3 * reach(nameless.pair("a", "b").net)
+    assert as_logged.pair("a", "b") == by_user.pair("a", "b")
+    assert "people kept their model" in as_logged.groups[0].warnings[0]
 
 
 def test_ranks_are_what_the_pairs_allow_after_bonferroni():

@@ -21,7 +21,9 @@ def dummies(*columns):
 def design(sample):
     """Columns 0 and 1 are b − a and c − a."""
     cells = dummies(sample.person, sample.project)
-    return np.column_stack([sample.arm == "b", sample.arm == "c", sample.numeric["length"], cells])
+    day, runs = sample.start // DAY, len(sample.arm) // 50
+    later = [day > np.quantile(day, run / runs) for run in range(1, runs)]
+    return np.column_stack([sample.arm == "b", sample.arm == "c", sample.numeric["length"], cells, *later])
 
 
 def dense_within(sample, contrast):

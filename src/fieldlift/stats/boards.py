@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from fieldlift.stats.arrays import total
+from fieldlift.stats.attrition import Outcomes
 from fieldlift.stats.diagnostics import diagnose
 from fieldlift.stats.estimates import Estimate, Estimates, estimate
 from fieldlift.stats.paired import pass_k
@@ -46,7 +47,8 @@ def boards(pool: Pool, options: Options) -> Iterator[Group]:
             )
             warnings += found.warnings
             continue
-        group = _board(plan, found, found.headline, raw, options)
+        seen = Outcomes(pool.table, found.in_headline) if pool.kind != "observed" else None
+        group = _board(plan, found, found.headline, raw, options, seen)
         groups.append(
             replace(
                 group,
@@ -120,10 +122,18 @@ def _excluded(dropped: Sequence[tuple[Ints, str]], arms: Ints) -> tuple[Exclusio
     return tuple(Exclusion(count, reason) for reason, count in counts.items() if count)
 
 
-def _board(plan: Plan, found: Estimates, headline: Estimate, raw: Sequence[Arm], options: Options) -> Group:
+def _board(
+    plan: Plan,
+    found: Estimates,
+    headline: Estimate,
+    raw: Sequence[Arm],
+    options: Options,
+    seen: Outcomes | None,
+) -> Group:
     table, names = plan.table, [raw[arm].name for arm in plan.arms]
     signals = {outcome.name: found.signals.get(outcome.name) for outcome in table.outcomes}
-    pairs = list(_pairs(plan, found, headline, signals, options))
+    checked = list(_pairs(plan, found, headline, signals, options, seen))
+    pairs = [pair for pair, _ in checked]
     used = np.any([found.outcomes[name].w > 0 for name, each in signals.items() if each], axis=0)
     counts = np.bincount(plan.arm[used], minlength=len(names))
     arms = []
@@ -152,6 +162,7 @@ def _board(plan: Plan, found: Estimates, headline: Estimate, raw: Sequence[Arm],
         )
     place = {arm.name: index for index, arm in enumerate(arms)}
     diagnostics, warnings = diagnose(plan, found, len(table) / sum(raw[arm].sessions for arm in plan.arms))
+    warnings += [f"{finding}." for _, finding in checked if finding][:3]
     for covariate, affected in found.tangled.items():
         if affected.any():
             warnings.append(f"{covariate} goes together with the model, so the estimates include its effect.")
@@ -175,8 +186,14 @@ def _board(plan: Plan, found: Estimates, headline: Estimate, raw: Sequence[Arm],
 
 
 def _pairs(
-    plan: Plan, found: Estimates, headline: Estimate, signals: Mapping[str, Estimate | None], options: Options
-) -> Iterator[Pair]:
+    plan: Plan,
+    found: Estimates,
+    headline: Estimate,
+    signals: Mapping[str, Estimate | None],
+    options: Options,
+    seen: Outcomes | None,
+) -> Iterator[tuple[Pair, str | None]]:
+    """Each pair, and what was found of its missing outcomes."""
     k = len(plan.arms)
     alpha = 0.05 / (k * (k - 1) / 2) / options.families
     for index, (a, b) in enumerate(combinations(plan.arms.tolist(), 2), k):
@@ -191,6 +208,7 @@ def _pairs(
         pair = Pair(plan.table.arms[a], plan.table.arms[b], grade, reason, headline.effect(index), effects)
         if headline.value[index] < 0:
             pair = pair.reversed()
+        uneven = seen.between(pair.a, pair.b) if seen else None
         if pair.net:
             margin = pair.net.estimate - headline.reach(index, alpha)
             pair = replace(
@@ -202,7 +220,17 @@ def _pairs(
                 p_value=headline.p_value(index),
                 overturned_by=margin / _HIDDEN_IMBALANCE if margin > 0 and grade != "randomised" else None,
             )
-        yield pair
+            if (
+                pair.winner
+                and uneven
+                and pair.net
+                and uneven.undoes(pair.net.estimate, pair.net.estimate - margin)
+            ):
+                pair = replace(
+                    pair, winner=None, reason=f"{uneven.finding}; the missing ones could explain the gap."
+                )
+        # Uneven replies have a warning of their own among the diagnostics.
+        yield pair, uneven.finding if uneven and not uneven.of_replies else None
 
 
 def _counts(found: Estimates, effects: Mapping[str, Effect | None], rows: Ints) -> dict[str, Counts]:

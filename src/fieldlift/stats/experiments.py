@@ -20,6 +20,11 @@ from fieldlift.stats.table import Table
 MODEL_FROM = 100  # Units in every arm before an outcome model is fitted.
 MISMATCH = 0.001
 _ROUNDING = 0.015
+_MOVES = 10  # Expected changes of arm, from which their absence shows a draw for each person.
+_STICKY = (
+    "The log says that each session was drawn, but people kept their model, so each person counts as one "
+    'draw. Log `"unit": "user"`.'
+)
 _PERIOD = "period of constant probabilities"
 _WHY = {
     "periods": "Models were assigned at random, so rates are compared directly in each period of equal odds.",
@@ -48,14 +53,24 @@ def experiments(table: Table, estimator: Estimator, *, together: bool = False) -
         users = bool(by_user[pool.scheme].any())
         if users and not part.clustered:
             part = part.drop(part.person == MISSING, "were randomised by user but name no user")
-        unit = (
-            np.where(part.person == MISSING, size(part.person) + part.cluster, part.person)
-            if users
-            else part.row
-        )
+        sticky = not users and _people_keep_their_arm(part, offered)
+        unknown = size(part.person) + (part.cluster if users else part.row)
+        unit = np.where(part.person == MISSING, unknown, part.person) if users or sticky else part.row
         part = part.clustered_by(unit)
         ratio = _sample_ratio(part, combine(unit), offered)
-        yield _pool(name, pool, part, estimator, offered, ratio, together)
+        found = _pool(name, pool, part, estimator, offered, ratio, together)
+        yield replace(found, warnings=(_STICKY, *found.warnings)) if sticky else found
+
+
+def _people_keep_their_arm(table: Table, offered: Floats) -> bool:
+    """Draws for each session would move people between arms far more often than this."""
+    known = table.person != MISSING
+    if not known.any():
+        return False
+    person, arm, scheme = combine(table.person[known]), table.arm[known], table.scheme[known]
+    first = np.unique(person, return_index=True)[1]
+    expected = np.delete(1 - offered[scheme, arm[first][person]], first).sum()
+    return bool(expected >= _MOVES and np.count_nonzero(arm != arm[first][person]) < expected / 10)
 
 
 def logged_propensities(pool: Table, estimator: Estimator) -> Pool:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fieldlift.stats.arrays import MISSING, combine, size
+from fieldlift.stats.dates import sharpest_change
 from fieldlift.stats.plan import Grader, always
 from fieldlift.stats.results import Grade
 from fieldlift.stats.sample import Floats, Ints
@@ -18,6 +19,7 @@ UNDATED = always(
 )
 _UNKNOWN = "Too many of the sessions name no person, so different people could explain the gap."
 _APART = "They were mostly used in different fortnights, so anything else that changed could explain the gap."
+_REPLACED = "One mostly replaced the other at one date, so anything else that changed then could explain it."
 _FEW_DAYS = f"The comparison rests on too few independent days (under {MIN_DF} degrees of freedom)."
 _CHOSEN = "Both were used in the same weeks, but not at random, so the choice of task could explain the gap."
 
@@ -29,6 +31,7 @@ class _Timeline:
         rows = np.flatnonzero(table.informative)
         rows = rows[np.lexsort((table.start[rows], table.cell[rows]))]
         self.arm, self.cell = table.arm[rows], table.cell[rows]
+        self.start = table.start[rows]
         self.known = table.person[rows] != MISSING
         self.fortnight = combine(self.cell, table.fortnight[rows])
         self.rows = [np.flatnonzero(self.arm == arm) for arm in range(size(table.arm))]
@@ -77,6 +80,8 @@ def within_grader(table: Table) -> Grader:
             )
         if line.side_by_side(known, line.fortnight, a) < direct / 2:
             return "sequential", _APART
+        if sharpest_change(line.start[rows], line.arm[rows] == a)[1] > 0.5:
+            return "sequential", _REPLACED
         return ("sequential", _FEW_DAYS) if df < MIN_DF else ("concurrent", _CHOSEN)
 
     return grade
@@ -90,7 +95,7 @@ def weighted_grader(table: Table, means: Floats, *, strangers: bool, overlap: fl
         return always("sequential", _UNKNOWN)
     if not strangers:
         return always(
-            "sequential", "The same people recur, and only the within estimator allows for how they differ."
+            "sequential", "The same people recur, and this estimator does not allow for how they differ."
         )
     if overlap < 0.8:
         return always("sequential", f"Only {overlap:.0%} of the sessions could have gone to every model.")

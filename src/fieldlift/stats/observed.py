@@ -5,23 +5,25 @@ from dataclasses import replace
 import numpy as np
 
 from fieldlift.stats import covariates
-from fieldlift.stats.arrays import MISSING, combine, crosstab
+from fieldlift.stats.arrays import MISSING, combine
+from fieldlift.stats.dates import calendar_runs
 from fieldlift.stats.fit import drift_cells
 from fieldlift.stats.grades import UNDATED, weighted_grader, within_grader
 from fieldlift.stats.overlap import NO_OVERLAP, clusters_lean, overlap, with_cluster_means
 from fieldlift.stats.plan import Plan, Pool, always, split
 from fieldlift.stats.propensity import matching_weights, standardised_means
 from fieldlift.stats.results import Estimator
-from fieldlift.stats.sample import Ints
 from fieldlift.stats.table import Table
 
 Planned = tuple[list[Plan], dict[int, str]]
 
 _MIXED = 0.3  # The share of rows in clusters with several arms from which auto compares inside clusters.
 _MANY_PEOPLE = 30
-_TEAM = 5
-_RUN, _MAX_RUNS = 50, 12  # Informative sessions in a run of days, and the most runs.
 _LARGE = 1_000
+_LOYAL = (
+    "Too few people used two models on one project. The aipw estimator compares different people instead, "
+    "which gives a number but no winner."
+)
 _WHY = {
     "ipw": "Each session is weighted by the inverse of its fitted chance of getting its model (ipw).",
     "aipw": "Sessions are weighted by their fitted chance of each model, with an outcome model (aipw).",
@@ -52,7 +54,9 @@ def observed(pool: Table, estimator: Estimator) -> Pool:
             plans, missing = _naive(table)
         else:
             plans, missing = _auto(table) if estimator == "auto" else _weighted(table, estimator)
-    return Pool("observed", "not compared", pool, plans, missing, table.dropped)
+    is_crowd = not plans and estimator == "auto" and len(np.unique(table.person)) >= _MANY_PEOPLE
+    hint = (_LOYAL,) if is_crowd and not _strangers(table) else ()
+    return Pool("observed", "not compared", pool, plans, missing, table.dropped, hint)
 
 
 def _strangers(table: Table) -> bool:
@@ -76,14 +80,11 @@ def _within(table: Table) -> Planned:
     plans = []
     for group in groups:
         adjusted, drift = group, drift_cells(group)
-        # In a team, a trend that reaches everyone outweighs the noise, and drift by day misses it.
-        if group.dated and len(np.unique(group.person)) >= _TEAM:
-            sessions = int(group.informative.sum())
-            dates = _calendar(group, min(sessions // _RUN, _MAX_RUNS)) if sessions >= 4 * _RUN else None
-            if dates is not None:
-                adjusted = replace(group, categorical={**group.categorical, "calendar date": dates})
-            elif sessions >= _LARGE:
-                drift = (*drift, combine(group.fortnight))
+        # A trend that reaches everyone outweighs the noise, and drift by day misses it.
+        if (dates := calendar_runs(group)) is not None:
+            adjusted = replace(group, categorical={**group.categorical, "calendar date": dates})
+        elif group.dated and group.informative.sum() >= _LARGE:
+            drift = (*drift, combine(group.fortnight))
         plans.append(
             Plan("observed", "within", why, group, covariates.curved(adjusted), within_grader(group), drift)
         )
@@ -114,16 +115,6 @@ def _within_clusters(table: Table) -> Planned:
         for group in groups
     ]
     return plans, unlinked | missing
-
-
-def _calendar(table: Table, runs: int) -> Ints | None:
-    """Runs of days with equal traffic, if every contrast keeps half of its information inside them."""
-    dates = combine(np.searchsorted(np.quantile(table.day, np.linspace(0, 1, runs + 1)[1:-1]), table.day))
-    counts = crosstab(dates, combine(table.arm)).toarray()
-    scaled = counts / np.sqrt(np.outer(counts.sum(axis=1), counts.sum(axis=0)))
-    # After the first, these are the canonical correlations between dates and arms.
-    correlations = np.linalg.svd(scaled, compute_uv=False)[1:]
-    return dates if correlations.max(initial=0) ** 2 <= 0.5 else None
 
 
 def _naive(table: Table) -> Planned:

@@ -9,7 +9,7 @@ from fieldlift.stats.covariates import curved, no_covariates
 from fieldlift.stats.plan import Grader, Plan, Pool, split
 from fieldlift.stats.proportion import proportion
 from fieldlift.stats.results import Effect, Grade
-from fieldlift.stats.sample import Mask
+from fieldlift.stats.sample import Ints, Mask
 from fieldlift.stats.table import Table
 
 _SAME = 0.8  # The share of each arm's tasks that the other must have run too.
@@ -18,14 +18,28 @@ _MAX_K = 10
 
 def on_shared_tasks(table: Table) -> Mask:
     """The rows for a paired board: all with a task if most tasks are shared, else those that are."""
-    named = table.task != MISSING
-    shared = named & (np.diff(crosstab(table.task + 1, table.arm).indptr) > 1)[table.task + 1]
-    result: Mask = named if 2 * shared.sum() >= named.sum() else shared
+    named, occasion = table.task != MISSING, _occasions(table)
+    shared = named & (np.diff(crosstab(occasion, table.arm).indptr) > 1)[occasion]
+    share = shared.sum() / max(named.sum(), 1)
+    # A few pairs among people's sessions would lead, and take those sessions from a sharper comparison.
+    if _is_judged_by_people(table) and share < _SAME:
+        return np.zeros(len(table), np.bool_)
+    result: Mask = named if share >= 0.5 else shared
     return result
 
 
+def _is_judged_by_people(table: Table) -> bool:
+    return any(o.unit == "reply" and o.weight and o.w[table.task != MISSING].any() for o in table.outcomes)
+
+
+def _occasions(table: Table) -> Ints:
+    """What two sessions share if they are a pair. Replies also depend on who gave them, and when."""
+    more = (table.person, table.fortnight) if _is_judged_by_people(table) else ()
+    return combine(table.task, *more)
+
+
 def paired(table: Table, everything: Table, pool: Table) -> Pool:
-    groups, missing = split(replace(table, cell=table.task).clustered_by(table.task), "task", "tasks")
+    groups, missing = split(replace(table, cell=_occasions(table)).clustered_by(table.task), "task", "tasks")
     why = "The models ran the same tasks, so they are compared task by task (paired)."
     grade = _grader(everything)
     # In logs the covariates describe the task, which is already held fixed. In a table they need not.
@@ -37,7 +51,7 @@ def paired(table: Table, everything: Table, pool: Table) -> Pool:
 def _grader(table: Table) -> Grader:
     """A model that only retried another's failures would look better by chance, so both need the same set."""
     named = table.task != MISSING
-    ran = crosstab(table.task[named], table.arm[named])
+    ran = crosstab(_occasions(table)[named], table.arm[named])
     ran.data[:] = 1
     common = (ran.T @ ran).toarray()
 

@@ -205,5 +205,8 @@ class Analysis:
         if a == b:
             raise InputError(f"Both sides are {a!r}. Name two different ones to compare.")
         lacks = [f"{name} {arms[name].missing}" for name in (a, b) if arms[name].missing]
-        reason = "; ".join(lacks) or f"No person, project, task or experiment connects {a} with {b}"
+        reason = (
+            "; ".join(lacks)
+            or f"No experiment, task, or person's unrandomised sessions on one project link {a} with {b}"
+        )
         return Pair(a, b, "descriptive", f"{reason}.", signals=dict.fromkeys(arms[a].rates))
