@@ -131,7 +131,8 @@ def _findings(board: Board, standing: Standing) -> Iterator[str]:
             f"split 60:40 between {pair.a} and {pair.b}, would undo the gap between them."
         )
     if pair and (test := board.permutation):
-        yield f"Permutation test of {pair.a} against {pair.b}: p = {test.p_value:.2g}. {test.how}"
+        result = f"p = {test.p_value:.2g}" if test.draws else "not possible"
+        yield f"Permutation test of {pair.a} against {pair.b}: {result}. {test.how}"
     if placebo := board.placebo:
         yield f"Placebo: {placebo.alarms} of {placebo.runs} runs found a gap; 1 in 20 may. {placebo.how}"
     else:

@@ -58,8 +58,6 @@ def estimate(
     numeric |= {
         name: cells.times(name) for name in covariates if name not in numeric and cells.is_dated(name)
     }
-    if estimator == "within" and not person:
-        person = cluster
     sample = stats.Sample(
         arms,
         [stats.Signal(outcome, values, cells.numbers(denominator) if denominator else None)],
