@@ -70,7 +70,6 @@ def write_page(path: Path, text: str) -> None:
         path.write_text(text, encoding="utf-8")
     except OSError as problem:
         raise InputError(f"{path} cannot be written: {problem.strerror}. Name another file.") from None
-    notice(f"Wrote {path}")
 
 
 @contextmanager

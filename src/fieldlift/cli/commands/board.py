@@ -48,10 +48,7 @@ class Presentation:
     ) -> None:
         """`sections` and `fields` are added to the board."""
         view = View(source.show_command, detail=self.detail, extra=sections)
-        if self.as_json:
-            output.json(data.boards(boards) | (fields or {}))
-        else:
-            output.draw(section for board in boards for section in leaderboard(board, view))
+        # The page comes first, so that it is written even if the output is cut short, as by `| head`.
         if self.html:
             from fieldlift.report.page import page
 
@@ -59,6 +56,12 @@ class Presentation:
                 view, show=self._shared_command(source), text=redacted if self.with_text else None
             )
             output.write_page(self.html, page(boards, shared, real_names=self.real_names))
+        if self.as_json:
+            output.json(data.boards(boards) | (fields or {}))
+        else:
+            output.draw(section for board in boards for section in leaderboard(board, view))
+        if self.html:
+            output.notice(f"Wrote {self.html}")
 
     def _shared_command(self, source: sources.Source) -> ShowCommand:
         """A path on this machine would name its owner, and so may an id that is more than a number."""
