@@ -195,7 +195,7 @@ $ npm test -w api
 1 check_failed
 something went wrong in our own words
 npm error Lifecycle script `test` failed with error:
-npm error path /work/api
+npm error path /srv/api
 $ npm run build
 1 check_failed
 Failed to compile.
