@@ -13,6 +13,7 @@ from fieldlift.errors import ConfigError
 
 SignalName = Literal["confirmed", "praise", "on_course", "bash", "verified", "steerability"]
 Preset = Literal["coding", "customer"]
+Estimator = Literal["auto", "naive", "ipw", "aipw", "matching", "within", "paired"]
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
 Cap = Annotated[int, Meta(ge=1, le=10**6)]
 

@@ -90,6 +90,8 @@ class _Capped:
 
 
 def _reviews(cards: Sequence[Scorecard], cap: int) -> dict[str, Review]:
+    if not any(card.sampled for card in cards):
+        return {}
     sizes = review_sizes(cards, cap)
     rows, chances, differences = [], [], []
     for row, card in enumerate(cards):

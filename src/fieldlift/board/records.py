@@ -1,7 +1,6 @@
 """A finished board: everything that the terminal, the JSON and the HTML page show."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -46,6 +45,10 @@ class Standing:
         return places.get(self.group.kind, "the sessions where people chose")
 
     @property
+    def wins(self) -> list[stats.Pair]:
+        return [pair for pair in self.group.pairs if pair.winner]
+
+    @property
     def ranked(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.arm.rank] if self.group.pairs else []
 
@@ -87,7 +90,7 @@ class Board:
     def pair(self, a: str, b: str) -> stats.Pair:
         """From the first ranking that has both. It names no winner if evidence as good says the opposite."""
         pair = self.analysis.pair(a, b)
-        for _, other in self._wins():
+        for other in (win for standing in self.standings for win in standing.wins):
             is_weaker = pair.grade == "randomised" and other.grade != "randomised"
             if {other.a, other.b} == {a, b} and pair.winner == other.b and not is_weaker:
                 return replace(pair, winner=None, reason=f"Another ranking finds that {other.a} did better.")
@@ -113,26 +116,25 @@ class Board:
     def elsewhere(self) -> list[tuple[Standing, stats.Pair]]:
         """Each other ranking's win over the leader, else its first win."""
         leader = self.lead.entries[0].name if self.lead else None
-        wins = sorted(self._wins(), key=lambda win: win[1].b != leader)
-        firsts = (next((win for win in wins if win[0] is standing), None) for standing in self.standings[1:])
-        return list(filter(None, firsts))
+        return [
+            (standing, next((win for win in standing.wins if win.b == leader), standing.wins[0]))
+            for standing in self.standings[1:]
+            if standing.wins
+        ]
 
     @property
     def is_disputed(self) -> bool:
         """Whether another ranking beats the leader, and no experiment on that very pair overrules it."""
         pairs = self.leading_pairs
         settled = {pair.b for pair in pairs if pair.winner and pair.grade == "randomised"}
-        return bool(pairs) and any(win.b == pairs[0].a and win.a not in settled for _, win in self._wins(1))
+        wins = (win for standing in self.standings[1:] for win in standing.wins)
+        return bool(pairs) and any(win.b == pairs[0].a and win.a not in settled for win in wins)
 
     @property
     def winner(self) -> str | None:
         """The one model that beats every other on the leading board, and loses on no other."""
         pairs = self.leading_pairs
         return pairs[0].a if pairs and all(pair.winner for pair in pairs) and not self.is_disputed else None
-
-    def _wins(self, start: int = 0) -> Iterator[tuple[Standing, stats.Pair]]:
-        for standing in self.standings[start:]:
-            yield from ((standing, pair) for pair in standing.group.pairs if pair.winner)
 
     def raw_intervals(self, signal: str) -> dict[str, stats.Effect]:
         """Each model's raw rate, with an interval that allows for chance and for nothing else."""
@@ -147,11 +149,7 @@ class Board:
 
     @property
     def left_out(self) -> list[stats.Exclusion]:
-        reasons: Counter[str] = Counter()
-        in_groups = (each for standing in self.standings for each in standing.group.excluded)
-        for exclusion in (*self.cohort.left_out, *self.analysis.excluded, *in_groups):
-            reasons[exclusion.reason] += exclusion.sessions
-        return [stats.Exclusion(sessions, reason) for reason, sessions in reasons.items()]
+        return [*self.cohort.left_out, *self.analysis.left_out]
 
     @property
     def fault(self) -> stats.Exclusion | None:

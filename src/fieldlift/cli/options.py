@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from fieldlift import stats
+from fieldlift import config
 
 Store = Annotated[
     str | None,
@@ -35,7 +35,7 @@ TableFile = Annotated[
 
 
 Estimator = Annotated[
-    stats.Estimator,
+    config.Estimator,
     Option("--estimator", help="`auto` chooses by the data, and says why.", rich_help_panel="Method"),
 ]
 HalfLife = Annotated[

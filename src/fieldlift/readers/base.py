@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Protocol, TypedDict
+from typing import Annotated, Any, Protocol, TypedDict
+
+from msgspec import Meta
 
 from fieldlift.readers.log import Log
 from fieldlift.session import Event, Status, stable_key
 
 Entry = tuple[str, Event]  # a session's id, and one of its events
+Count = Annotated[int, Meta(ge=0, le=10**12)]
 
 _LATEST = datetime(2200, 1, 1, tzinfo=UTC).timestamp()
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import UNSET, Meta, Struct
 
-from fieldlift.readers.base import Clock, Entry, parse_time, status_of
+from fieldlift.readers.base import Clock, Count, Entry, parse_time, status_of
 from fieldlift.readers.log import Log
 from fieldlift.session import (
     Assignment,
@@ -26,7 +26,6 @@ from fieldlift.session import (
 )
 
 Name = str | int
-Count = Annotated[int, Meta(ge=0, le=10**12)]
 Amount = Annotated[float, Meta(ge=0, le=1e15)]
 
 

@@ -45,7 +45,7 @@ def as_json(records: Sequence[Record]) -> Json:
 
 def sections(records: Sequence[Record], show: ShowCommand) -> Iterator[Section]:
     if not records:
-        yield Section("", ["There are no sessions here. Run `fieldlift ingest`, or loosen the filters."])
+        yield Section("", [words.NO_SESSIONS])
         return
     rows = [
         [

@@ -9,7 +9,7 @@ from fieldlift.session import Mark, Scorecard
 
 def sessions(cards: Sequence[Scorecard], limit: int) -> Section:
     if not cards:
-        return Section("", ["There are no sessions here. Run `fieldlift ingest`, or loosen the filters."])
+        return Section("", [words.NO_SESSIONS])
     rows = [
         [
             words.short_id(card.id),

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from fieldlift.stats import Effect
 
 NONE = "–"
+NO_SESSIONS = "There are no sessions here. Run `fieldlift ingest`, or loosen the filters."
 
 SIGNAL_TITLES = {
     "confirmed": "Confirmed",

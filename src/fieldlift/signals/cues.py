@@ -6,18 +6,18 @@ from collections.abc import Mapping, Sequence
 _PART = 600
 
 
-def _any(*phrases: str) -> re.Pattern[str]:
+def any_of(*phrases: str) -> re.Pattern[str]:
     return re.compile("|".join(phrases), re.I)
 
 
-_GIVES_UP = _any(
+_GIVES_UP = any_of(
     r"\bforget (?:it|about it|this)\b|\bi give up\b|\bgiving up\b|\bwaste of (?:my )?time\b",
     r"\b(?:i['’]?ll|i will|let me|i['’]?m going to) (?:just )?(?:do|fix|handle|write) (?:it|this|that) "
     r"(?:myself|by hand|manually)",
     r"我自己(?:来|來|改|做|弄)|放弃吧|放棄吧|不弄了|自分でやり?(?:る|ます)|lo hago yo|eu mesmo faço",
     r"mache? (?:ich|es|das) selbst|laisse tomber|olvídalo|vergiss es",
 )
-_ROLLBACK = _any(
+_ROLLBACK = any_of(
     r"(?<!n't )(?<!not )\b(?:revert|undo|roll ?(?:it |that |this )?back|start (?:over|again|from scratch))\b",
     r"\b(?:put|change) (?:it|that|them) back\b|\bgo back to (?:the|how|what)\b",
     r"撤销|撤銷|回滚|回滾|还原|還原|改回|元に戻|revierte|deshaz|desfa[zç]|rückgängig|reviens en arrière",
@@ -40,19 +40,19 @@ _REQUEST = re.compile(
     r"|work on|design|find|count|list|draft|summari[sz]e|migrate|fix)\b|帮我|幫我|请|請",
     re.I,
 )
-_LEANS_BACK = _any(r"^.{0,40}\b(?:it|that|those|them|these|this|also|too|again|both|pr|commit)\b")
-_CLAIM = _any(
+_LEANS_BACK = any_of(r"^.{0,40}\b(?:it|that|those|them|these|this|also|too|again|both|pr|commit)\b")
+_CLAIM = any_of(
     r"\b(?:tests?|checks?|build|lint|suite|everything)(?: \w{1,12}){0,3} "
     r"(?:pass(?:es|ed|ing)?|succeed(?:s|ed)|green)\b",
     r"\b(?:(?:is|are|been) (?:now )?(?:fixed|resolved|complete|working)|works (?:now|correctly)|now works)\b",
     r"\bsuccessfully\b|^\W*(?:all )?(?:done|fixed)\b|已(?:经)?(?:完成|修复)|测试(?:全部|都)?通过",
 )
-_ADMISSION = _any(
+_ADMISSION = any_of(
     r"\b(?:fail\w*|still|remain\w*|unable|cannot|pre-?existing|unrelated|flaky|broken|except|not)\b",
     r"n['’]t\b|失败|仍然|无法|未能",
 )
 
-_CODING = _any(
+_CODING = any_of(
     r"```|\w\.(?:py|[jt]sx?|go|rs|java|kt|rb|php|swift|c|cc|cpp|h|cs|sh|sql|css|html|ya?ml|toml|json|md)\b",
     r"\b(?:code(?:base)?|bugs?|functions?|methods?|class|tests?|refactor\w*|implement\w*|compil\w+|build"
     r"|deploy\w*|commit\w*|branch|merge|rebase|pr|pull request|repo(?:sitory)?|git(?:hub)?|api|endpoint|cli"
@@ -62,7 +62,7 @@ _CODING = _any(
     r"|director(?:y|ies)|v?\d{1,3}\.\d{1,3}\.\d{1,3})\b",
     r"代码|代碼|程式|函数|函數|测试|測試|报错|報錯|修复|修復|接口|重构|部署|コード|実装|バグ|código",
 )
-_WORK = _any(
+_WORK = any_of(
     r"\w\.(?:csv|xlsx?|docx?|pdf|pptx?)\b",
     r"\b(?:e-?mails?|reports?|invoices?|spreadsheets?|slides?|presentation|meetings?|calendar|schedule"
     r"|customers?|contracts?|budget|summar\w+|draft|translate|proofread|research|documents?|orders?|refunds?"

@@ -2,6 +2,8 @@
 
 import re
 
+from fieldlift.signals.cues import any_of
+
 # Agents also read files that hold these phrases, so only the start of an error result is looked at.
 _START = 600
 _LEAD_IN = re.compile(
@@ -9,16 +11,12 @@ _LEAD_IN = re.compile(
 )
 
 
-def _any_of(*rows: str) -> re.Pattern[str]:
-    return re.compile("|".join(rows), re.IGNORECASE)
-
-
-_MADE_UP = _any_of(
+_MADE_UP = any_of(
     r"no such tool|unsupported (?:custom tool )?call|unknown (?:tool|function)\b",
     r"(?:mcp error -\d++: )?(?:tool|function) \S{1,100}+ (?:not found|is not registered|does not exist)",
     r"model tried to call unavailable tool|\S{1,100}+ is not a valid tool",
 )
-_BAD_ARGUMENTS = _any_of(
+_BAD_ARGUMENTS = any_of(
     r"inputvalidationerror|input validation error|validation errors? for\b|validation failed for tool",
     r"failed to parse (?:function|tool) arguments|error (?:parsing|validating) (?:tool|arg)",
     r"invalid (?:tool )?(?:arguments?|param(?:eter)?s?|input)\b|-32602\b|unexpected (?:keyword )?argument",
@@ -26,7 +24,7 @@ _BAD_ARGUMENTS = _any_of(
     r"without value for required|must have required property|is a required property",
     r"parameter \S{1,60}+ is required",
 )
-_HTTP_ERROR = _any_of(
+_HTTP_ERROR = any_of(
     r"\b(?:http(?:/[\d.]++| ?error)?|status(?:[ _]?code)?|api error)\W{1,4}+[45]\d\d\b",
     r"\b(?:returned|responded with) [45]\d\d\b",
     r"\b4\d\d:? \(?(?:bad request|unauthorized|forbidden|not found|too many|unprocessable|client error)",
@@ -38,25 +36,25 @@ _REMOTE_TOOL = re.compile(r"mcp|fetch|http|web|brows|url|__", re.I)
 
 # The first kind that matches wins.
 _API_ERRORS = {
-    "context_length": _any_of(
+    "context_length": any_of(
         r"(?:prompt|input) is too long|context[ _](?:length|window|limit)|maximum number of tokens",
         r"request[ _]too[ _]large|\b413\b",
     ),
-    "overloaded": _any_of(r"overloaded|\b529\b|at capacity|high (?:demand|load)"),
-    "rate_limit": _any_of(
+    "overloaded": any_of(r"overloaded|\b529\b|at capacity|high (?:demand|load)"),
+    "rate_limit": any_of(
         r"rate[ _-]?limit|\b429\b|too many (?:requests|tokens)|usage[ _]limit|limit reached|quota|throttl",
         r"hit your (?:\w++ )?limit|resource[ _](?:has been )?exhausted|out of (?:extra )?usage",
     ),
-    "auth": _any_of(
+    "auth": any_of(
         r"\b40[13]\b|authenticat|unauthorized|forbidden|api[ _-]key|/login|not logged in|permission_error",
         r"token (?:has )?(?:expired|been revoked)|refresh token|credit balance",
     ),
-    "server": _any_of(r"\b5(?:0[0234]|2[0-4])\b|server[ _]error|bad gateway|service unavailable|\bapi_error"),
-    "network": _any_of(
+    "server": any_of(r"\b5(?:0[0234]|2[0-4])\b|server[ _]error|bad gateway|service unavailable|\bapi_error"),
+    "network": any_of(
         r"connection|unable to connect|timed out|timeout|econn|\benotfound|socket|network|fetch failed",
         r"stream (?:disconnected|closed|error)|error sending request|certificate",
     ),
-    "other": _any_of(r"error\b|\bfailed\b|\b4\d\d\b"),
+    "other": any_of(r"error\b|\bfailed\b|\b4\d\d\b"),
 }
 
 

@@ -5,6 +5,7 @@
 `bradley_terry` rates models from pairwise votes.
 """
 
+from fieldlift.config import Estimator
 from fieldlift.stats.analysis import analyse
 from fieldlift.stats.checks import Permutation, Placebo, permutation_test, placebo
 from fieldlift.stats.components import Component, analyse_components
@@ -16,7 +17,6 @@ from fieldlift.stats.results import (
     Counts,
     Diagnostics,
     Effect,
-    Estimator,
     Exclusion,
     Grade,
     Group,

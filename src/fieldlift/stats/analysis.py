@@ -6,6 +6,7 @@ from typing import get_args
 
 import numpy as np
 
+from fieldlift.config import Estimator
 from fieldlift.errors import InputError
 from fieldlift.stats.arrays import MISSING
 from fieldlift.stats.boards import Options, boards
@@ -14,7 +15,7 @@ from fieldlift.stats.experiments import experiments, logged_propensities
 from fieldlift.stats.observed import observed
 from fieldlift.stats.paired import on_shared_tasks, paired
 from fieldlift.stats.plan import Pool
-from fieldlift.stats.results import Analysis, Estimator, Exclusion, Group
+from fieldlift.stats.results import Analysis, Exclusion, Group
 from fieldlift.stats.sample import Sample
 from fieldlift.stats.table import DAY, Table, read
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtrc
 
+from fieldlift.config import Estimator
 from fieldlift.errors import InputError
 from fieldlift.stats import covariates
 from fieldlift.stats.arrays import MISSING, combine, crosstab, size, total
@@ -13,7 +14,6 @@ from fieldlift.stats.eligibility import MIN_CLUSTERS
 from fieldlift.stats.fit import kish
 from fieldlift.stats.plan import Plan, Pool, always, split
 from fieldlift.stats.propensity import fit_propensities, matching_weights
-from fieldlift.stats.results import Estimator
 from fieldlift.stats.sample import Floats, Ints, Mask
 from fieldlift.stats.table import Table
 

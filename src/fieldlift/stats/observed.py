@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fieldlift.config import Estimator
 from fieldlift.stats import covariates
 from fieldlift.stats.arrays import MISSING, combine
 from fieldlift.stats.dates import calendar_runs
@@ -12,7 +13,6 @@ from fieldlift.stats.grades import UNDATED, weighted_grader, within_grader
 from fieldlift.stats.overlap import NO_OVERLAP, clusters_lean, overlap, with_cluster_means
 from fieldlift.stats.plan import Plan, Pool, always, split
 from fieldlift.stats.propensity import matching_weights, standardised_means
-from fieldlift.stats.results import Estimator
 from fieldlift.stats.table import Table
 
 Planned = tuple[list[Plan], dict[int, str]]

@@ -1,5 +1,6 @@
 """What comes out. Rates and effects are fractions; a number that cannot be had is None, never NaN."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import combinations
@@ -8,7 +9,6 @@ from typing import Literal
 from fieldlift.errors import InputError
 from fieldlift.stats.sample import Ints
 
-Estimator = Literal["auto", "naive", "ipw", "aipw", "matching", "within", "paired"]
 Grade = Literal["randomised", "concurrent", "sequential", "descriptive"]
 
 
@@ -180,6 +180,14 @@ class Analysis:
     groups: tuple[Group, ...]
     excluded: tuple[Exclusion, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    @property
+    def left_out(self) -> list[Exclusion]:
+        """The exclusions of the whole sample and of every group, summed by reason."""
+        reasons: Counter[str] = Counter()
+        for exclusion in (*self.excluded, *(each for group in self.groups for each in group.excluded)):
+            reasons[exclusion.reason] += exclusion.sessions
+        return [Exclusion(sessions, reason) for reason, sessions in reasons.items()]
 
     def every_pair(self) -> list[Pair]:
         """Each pair once: from the first board that compares it, else with what it lacks."""

@@ -20,6 +20,7 @@ class Rating:
     """`rating` averages 1000 in each `group` (from 1), and compares only inside it.
 
     `rank` is the range that simultaneous 95% intervals allow. An unrated model has `missing` instead.
+    The Python API returns this record, so its fields are public.
     """
 
     name: str

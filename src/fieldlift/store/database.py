@@ -37,7 +37,7 @@ class Store:
             if self._path:
                 self._prepare_sqlite(self._path)
             try:
-                self.created = self._migrate()
+                self._migrate()
             except BaseException:
                 self._engine.dispose()
                 raise
@@ -96,12 +96,11 @@ class Store:
             if connection.get_execution_options().get("begin", True):
                 connection.exec_driver_sql("BEGIN")
 
-    def _migrate(self) -> bool:
-        """Returns whether the store is new."""
+    def _migrate(self) -> None:
         with self.reading() as db:
             found = self._revision(db)
         if found == schema.REVISION:
-            return False
+            return
         from alembic import command, config
 
         if self._path:
@@ -111,7 +110,6 @@ class Store:
         with self.writing() as db:
             settings.attributes["connection"] = db
             command.upgrade(settings, "head")
-        return found is None
 
     def _revision(self, db: sa.Connection) -> str | None:
         tables = sa.inspect(db).get_table_names()

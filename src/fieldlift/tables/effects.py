@@ -1,6 +1,5 @@
 """Any estimator on a table."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -88,7 +87,7 @@ def _check_arms(treatment: str, arms: Sequence[str], baseline: Sequence[str]) ->
 
 
 def _estimate(analysis: stats.Analysis, outcome: str, rows: int, warnings: Sequence[str]) -> Estimate:
-    groups, arms, reasons = analysis.groups, dict[str, Arm](), Counter[str]()
+    groups, arms = analysis.groups, dict[str, Arm]()
     for group in groups:
         for arm in group.arms:
             means = arm.rates[outcome], arm.mean
@@ -96,8 +95,6 @@ def _estimate(analysis: stats.Analysis, outcome: str, rows: int, warnings: Seque
                 arm.name, arm.sessions, group.name, *means, arm.net, arm.rank, arm.missing, arm.pass_k
             )
             arms.setdefault(arm.name, found)
-    for exclusion in (*analysis.excluded, *(each for group in groups for each in group.excluded)):
-        reasons[exclusion.reason] += exclusion.sessions
     said = [*warnings, *analysis.warnings, *(warning for group in groups for warning in group.warnings)]
     return Estimate(
         estimator=groups[0].estimator if groups else "descriptive",
@@ -107,6 +104,6 @@ def _estimate(analysis: stats.Analysis, outcome: str, rows: int, warnings: Seque
         pairs=tuple(
             Pair(p.a, p.b, p.net, p.p_value, p.grade, p.winner, p.reason) for p in analysis.every_pair()
         ),
-        left_out=tuple(LeftOut(count, reason) for reason, count in reasons.items()),
+        left_out=tuple(LeftOut(each.sessions, each.reason) for each in analysis.left_out),
         warnings=tuple(dict.fromkeys(said)),
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fieldlift.stats import Effect, Grade
+from fieldlift.stats import Effect, Grade, Rating
 
 
 @dataclass(frozen=True)
@@ -48,20 +48,6 @@ class Estimate:
     pairs: tuple[Pair, ...]
     left_out: tuple[LeftOut, ...]
     warnings: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Rating:
-    """Ratings average 1000 in each group, and 400 points are odds of ten to one."""
-
-    name: str
-    wins: int
-    ties: int
-    losses: int
-    group: int | None
-    rating: Effect | None
-    rank: tuple[int, int] | None
-    missing: str | None
 
 
 @dataclass(frozen=True)

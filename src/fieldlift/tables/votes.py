@@ -8,7 +8,7 @@ from fieldlift.errors import InputError
 from fieldlift.stats.sample import Floats
 from fieldlift.tables import files
 from fieldlift.tables.cells import Cells
-from fieldlift.tables.results import LeftOut, Rating, Ratings
+from fieldlift.tables.results import LeftOut, Ratings
 
 _FLAGS = {"winner_model_a": 1.0, "winner_model_b": 0.0, "winner_tie": 0.5}
 _SCORES = {
@@ -48,10 +48,7 @@ def rate_votes(
     found = stats.bradley_terry(left, right, score)
     return Ratings(
         found.votes,
-        tuple(
-            Rating(m.name, m.wins, m.ties, m.losses, m.group, m.rating, m.rank, m.missing)
-            for m in found.models
-        ),
+        found.models,
         tuple(LeftOut(exclusion.sessions, exclusion.reason) for exclusion in found.excluded),
         (*warnings, *found.warnings),
     )

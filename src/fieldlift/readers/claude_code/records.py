@@ -1,11 +1,11 @@
 """The fields of a Claude Code log that are worth decoding."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
-from msgspec import Meta, Raw, Struct
+from msgspec import Raw, Struct
 
-Count = Annotated[int, Meta(ge=0, le=10**12)]
+from fieldlift.readers.base import Count
 
 # Line types that hold no part of the conversation. `progress` only mirrors a subagent's own log.
 BOOKKEEPING = frozenset(
