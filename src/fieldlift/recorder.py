@@ -1,6 +1,5 @@
 """Lets an agent of your own ask for its arm and log its steps, into a store or through a server."""
 
-import http.client
 import json
 import logging
 import os
@@ -9,32 +8,38 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, Self
-from urllib.parse import urlsplit
+from typing import Any, Self
 
-import msgspec
 from cachetools import LRUCache
 
-from fieldlift.errors import FieldliftError, InputError, StoreError
+from fieldlift.errors import InputError, StoreError
+from fieldlift.intake.sinks import Json, Kind, ServerSink, Sink, StoreSink
+from fieldlift.launcher import variables
 
-Json = dict[str, Any]
-
-_PATIENCE = 10  # seconds
-_REST = 5  # seconds for which nothing is tried after a failure
+_REST = 5  # seconds for which no step is sent after a failure
 _WAITING = 10_000
 
 log = logging.getLogger("fieldlift")
 
 
+@dataclass(frozen=True, eq=False)
+class _Request:
+    session: "RecordedSession"
+    kind: Kind
+    body: bytes
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)  # so that sending it again counts once
+
+
 class Recorder:
     """Threads may share one. Use it in a `with` block.
 
-    With `server`, a URL, it talks to `fieldlift serve`; `token` defaults to FIELDLIFT_TOKEN. Otherwise it
-    writes to `store`, or to the one that the command line would use. What cannot be delivered waits in memory
-    and is sent with a later call, so an outage never stops the agent. Only `close` raises for it.
+    With `server`, a URL, it talks to `fieldlift serve`; `token` defaults to FIELDLIFT_TOKEN, else
+    FIELDLIFT_SEND_TOKEN. Otherwise it writes to `store`, or to the one that the command line would use.
+    What cannot be delivered waits in memory and is sent with a later call, so an outage never stops the
+    agent. Only `close` raises for it.
     """
 
     def __init__(
@@ -42,16 +47,16 @@ class Recorder:
     ) -> None:
         if server and store:
             raise InputError("Give a Recorder a server or a store, not both.")
-        self._stack, self._lock = ExitStack(), threading.Lock()
-        self._post = (
-            _remote(server, token)
-            if server
-            else _local(store or os.environ.get("FIELDLIFT_LAUNCH_STORE"), self._stack)
+        self._launch = variables.of_own_agent()
+        token = token or os.environ.get("FIELDLIFT_TOKEN") or os.environ.get("FIELDLIFT_SEND_TOKEN")
+        self._sink: Sink = (
+            ServerSink(server, token) if server else StoreSink(store or self._launch.get("store"))
         )
-        self._waiting: deque[tuple[RecordedSession, str, bytes, str]] = deque()
+        self._lock = threading.Lock()
+        self._waiting: deque[_Request] = deque()
         self._resting_until, self._lost = 0.0, 0
+        self._fault = ""  # why the last request failed
         self._arms: LRUCache[tuple[str, str], Json] = LRUCache(_WAITING)  # so that an outage moves no session
-        self._variables: Mapping[str, str] = os.environ
 
     def __enter__(self) -> Self:
         return self
@@ -69,18 +74,18 @@ class Recorder:
     ) -> "RecordedSession":
         """Begins or resumes a session. With an `experiment` it gets an arm, and the same one every time.
 
-        `model` is for when no arm names one, or none can be drawn. Under `fieldlift launch`, the id and the
-        arm are the launcher's.
+        `model` is for when no arm names one, or none can be drawn; without it, a draw that fails raises.
+        Under `fieldlift launch`, the id and the arm are the launcher's.
         """
         launched = {} if id or experiment else self._take_launch()
         session = RecordedSession(
             self._deliver,
-            id or launched.get("FIELDLIFT_LAUNCH_SESSION") or str(uuid.uuid4()),
+            id or launched.get("session") or str(uuid.uuid4()),
             user,
-            launched.get("FIELDLIFT_LAUNCH_MODEL", model),
-            launched.get("FIELDLIFT_LAUNCH_ARM"),
-            launched.get("FIELDLIFT_LAUNCH_PROMPT"),
-            json.loads(launched.get("FIELDLIFT_LAUNCH_COMPONENTS", "{}")),
+            launched.get("model", model),
+            launched.get("arm"),
+            launched.get("prompt"),
+            json.loads(launched.get("components", "{}")),
         )
         if experiment and (arm := self._arm(experiment, session)):
             session.arm, session.model = arm["arm"], arm["model"] or model
@@ -90,15 +95,15 @@ class Recorder:
 
     def close(self) -> None:
         """Raises FieldliftError if something could not be delivered."""
-        with self._stack, self._lock:
+        with self._lock, closing(self._sink):
             self._send()
             if lost := self._lost + len(self._waiting):
-                raise StoreError(f"{lost} steps could not be recorded. Check that the server or store is up.")
+                raise StoreError(f"{lost} step{'s' * (lost > 1)} could not be recorded. {self._fault}")
 
     def _arm(self, experiment: str, session: "RecordedSession") -> Json | None:
         question = {"experiment": experiment, "session_id": session.id, "user_id": session.user}
         try:
-            arm = self._post("assignment", _encoded(question))
+            arm = self._sink.post("assignment", _encoded(question))
         except StoreError as error:
             with self._lock:
                 known = self._arms.get((experiment, session.id))
@@ -113,34 +118,41 @@ class Recorder:
 
     def _take_launch(self) -> Mapping[str, str]:
         """A launch is one draw, so only one session gets it."""
-        variables, self._variables = self._variables, {}
-        return variables
+        launch, self._launch = self._launch, {}
+        return launch
 
-    def _deliver(self, session: "RecordedSession", kind: str, body: bytes) -> None:
+    def _deliver(self, request: _Request) -> None:
         with self._lock:
-            self._lost += len(self._waiting) >= _WAITING
             if len(self._waiting) < _WAITING:
-                self._waiting.append((session, kind, body, uuid.uuid4().hex))
+                self._waiting.append(request)
+            else:
+                self._lost += 1
             if time.monotonic() >= self._resting_until:
-                self._send()
+                self._send(request)
 
-    def _send(self) -> None:
+    def _send(self, latest: _Request | None = None) -> None:
+        """Only the caller's own request may raise: another that is refused is counted as lost."""
         while self._waiting:
-            session, kind, body, request = first = self._waiting.popleft()
+            request = self._waiting.popleft()
             try:
-                _advise(session, self._post(kind, body, request))
+                _advise(request.session, self._sink.post(request.kind, request.body, request.id))
             except StoreError as error:
-                self._waiting.appendleft(first)
-                self._resting_until = time.monotonic() + _REST
+                self._waiting.appendleft(request)
+                self._resting_until, self._fault = time.monotonic() + _REST, str(error)
                 log.warning("%s Steps are kept, and sent later.", error)
                 break
+            except InputError as error:
+                if request is latest:
+                    raise
+                self._lost, self._fault = self._lost + 1, str(error)
+                log.warning("An earlier step was refused. %s", error)
 
 
 @dataclass
 class RecordedSession:
     """`model` is the one to call next: the arm's, or the fallback once the server has called for it."""
 
-    _deliver: Callable[["RecordedSession", str, bytes], None] = field(repr=False)
+    _deliver: Callable[[_Request], None] = field(repr=False)
     id: str
     user: str | None
     model: str | None
@@ -157,16 +169,12 @@ class RecordedSession:
             "model": self.model,
             "user_id": self.user,
         }
-        self._deliver(self, "steps", _encoded(own | fields | {"session_id": self.id}))
+        self._deliver(_Request(self, "steps", _encoded(own | fields | {"session_id": self.id})))
 
     def feedback(self, success: bool, text: str | None = None) -> None:
         """The person's yes or no on the latest work."""
-        self._deliver(self, "feedback", _encoded({"session_id": self.id, "success": success, "text": text}))
-
-
-class _Post(Protocol):
-    def __call__(self, kind: str, body: bytes, *request: str) -> Json:
-        """`request` is an id that a retry repeats. Raises StoreError if it is worth trying again."""
+        vote = {"session_id": self.id, "success": success, "text": text}
+        self._deliver(_Request(self, "feedback", _encoded(vote)))
 
 
 def _advise(session: RecordedSession, answer: Json) -> None:
@@ -178,49 +186,3 @@ def _advise(session: RecordedSession, answer: Json) -> None:
 
 def _encoded(fields: Json) -> bytes:
     return json.dumps(fields, default=str).encode()
-
-
-def _local(location: str | Path | None, stack: ExitStack) -> _Post:
-    from fieldlift.config import default_store, load_config, named_store
-    from fieldlift.ingest import Scorer
-    from fieldlift.intake.desk import Desk
-    from fieldlift.store import Store
-
-    config = load_config()
-    store = stack.enter_context(Store(location or named_store(None, config) or default_store()))
-    desk = stack.enter_context(Desk(Scorer(store, config)))
-
-    def post(kind: str, body: bytes, *request: str) -> Json:
-        try:
-            answer: Json = getattr(desk, kind)(body, *request).result(_PATIENCE)
-        except TimeoutError:
-            raise StoreError("The store is busy.") from None
-        return answer
-
-    return post
-
-
-def _remote(server: str, token: str | None) -> _Post:
-    parts, token = urlsplit(server), token or os.environ.get("FIELDLIFT_TOKEN")
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise InputError("The server is not a URL. Give one such as http://127.0.0.1:4318.")
-    kind_of = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
-    headers = {"Content-Type": "application/json"} | ({"X-Fieldlift-Token": token} if token else {})
-
-    def post(kind: str, body: bytes, *request: str) -> Json:
-        connection = kind_of(parts.netloc, timeout=_PATIENCE)
-        try:
-            named = {"Idempotency-Key": request[0]} if request else {}
-            connection.request("POST", f"{parts.path.rstrip('/')}/api/{kind}", body, headers | named)
-            reply = connection.getresponse()
-            answer: Json = msgspec.json.decode(reply.read(), type=Json)
-        except (OSError, http.client.HTTPException, ValueError) as error:
-            raise StoreError(f"The server at {parts.netloc} gave no answer ({error}).") from None
-        finally:
-            connection.close()
-        if reply.status == 200:
-            return answer
-        error_type: type[FieldliftError] = StoreError if reply.status >= 500 else InputError
-        raise error_type(answer.get("error", {}).get("message", f"The server answered {reply.status}."))
-
-    return post

@@ -5,12 +5,13 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+from tests.conftest import on_sqlite
 from tests.servers import eventually
 
-STORE = ".local/share/fieldlift/fieldlift.db"
 LAUNCH = [sys.executable, "-m", "fieldlift", "launch", "trial", "--"]
 
 
@@ -126,14 +127,15 @@ def test_signals_reach_the_agent(agents, status, home, number, to_group, script,
     assert status()["arms"][1]["no_log"] == 1
 
 
-def test_a_store_that_is_locked_broken_or_gone_changes_no_arm(agents, status, home):
-    with closing(sqlite3.connect(home / STORE)) as db:
+@on_sqlite
+def test_a_store_that_is_locked_broken_or_gone_changes_no_arm(agents, status, home, location):
+    with closing(sqlite3.connect(location)) as db:
         db.execute("BEGIN EXCLUSIVE")
         assert agents.launch("mine", "{model}") == ["beta-1"]
     (home / "fieldlift.toml").write_text("[broken")
-    (home / STORE).write_text("not a database, and long enough to tell")
+    Path(location).write_text("not a database, and long enough to tell")
     assert agents.launch("mine", "{model}") == ["beta-1"]
-    (home / STORE).unlink()
+    Path(location).unlink()
     assert agents.launch("mine", "{model}") == ["beta-1"]
 
 
@@ -167,3 +169,10 @@ def test_a_prompt_reaches_the_agent_in_an_ascii_locale(trial, run, home):
     ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     done = subprocess.run([*LAUNCH, "echo", "{prompt}"], env=ascii_only, capture_output=True)
     assert done.stdout.decode() == "Café\n"
+
+
+def test_a_launch_inside_another_gets_nothing_of_the_outer_arm(agents, status, home, monkeypatch):
+    monkeypatch.setenv("FIELDLIFT_LAUNCH_PROMPT", "Be terse.")
+    agents.launch("mine")
+    variables = (home / "variables").read_text()
+    assert ("FIELDLIFT_LAUNCH_MODEL=beta-1" in variables, "Be terse." in variables) == (True, False)

@@ -12,12 +12,14 @@ from pathlib import Path
 
 from fieldlift import locations
 from fieldlift.errors import InputError
+from fieldlift.experiments.definition import Arm
 from fieldlift.experiments.launches import Launch, folder_key
+from fieldlift.launcher import variables
 from fieldlift.launcher.agents import Call, recognise
 from fieldlift.launcher.outbox import Outbox
 from fieldlift.session import names
 
-PLACEHOLDER = re.compile(r"\{([a-z][a-z0-9_]*)\}")
+_PLACEHOLDER = re.compile(r"\{([a-z][a-z0-9_]*)\}")
 
 
 @dataclass
@@ -34,7 +36,7 @@ def plan(outbox: Outbox, name: str, command: Sequence[str], session: str | None,
     if not call.starts_session:
         return Plan(list(command))
     varied = {setting for arm in experiment.arms for setting in arm.settings()}
-    placed = {found for word in command for found in PLACEHOLDER.findall(word)} & {*varied, "session"}
+    placed = {found for word in command for found in _PLACEHOLDER.findall(word)} & {*varied, "session"}
     if "model" not in varied and any("{model}" in word for word in command):
         raise InputError(f"The arms of '{name}' name no model, so {{model}} cannot be filled in.")
 
@@ -57,24 +59,13 @@ def plan(outbox: Outbox, name: str, command: Sequence[str], session: str | None,
         launch.assignment = experiment.draw(launch.session, user or Path.home().name, now)
     assert launch.assignment
     arm = experiment.arm(launch.assignment.arm) or experiment.arms[0]
-    # As UTF-8 whatever the locale, in which an argument might otherwise have no spelling.
-    settings = {key: os.fsdecode(value.encode()) for key, value in arm.settings().items()}
+    settings = {key: _as_argument(value) for key, value in arm.settings().items()}
     settings["session"] = launch.session or id
-    facts = {
-        "experiment": name,
-        "arm": os.fsdecode(arm.name.encode()),
-        "components": json.dumps(arm.components),
-        # Only an agent of one's own has a Recorder, and the others may print their variables into a log.
-        "store": locations.shown(outbox.store) if call.harness else outbox.store,
-    }
-    variables = {f"FIELDLIFT_LAUNCH_{key.upper()}": str(value) for key, value in (settings | facts).items()}
-    variables |= {variable: settings[key] for key, variable in call.variables.items() if key in settings}
-    armed = Plan(
-        _armed(command, call, settings, placed, is_resumed=launch.is_resumed), launch, folder, variables
-    )
+    armed = _armed(command, call, settings, placed, is_resumed=launch.is_resumed)
+    chosen = Plan(armed, launch, folder, _variables(call, name, arm, settings, outbox.store))
     if not (call.harness or placed - {"session"}) and sys.stderr.isatty():
-        armed.remark = "The command has no {model}, so it must read its arm from FIELDLIFT_LAUNCH_MODEL."
-    return armed
+        chosen.remark = "The command has no {model}, so it must read its arm from FIELDLIFT_LAUNCH_MODEL."
+    return chosen
 
 
 def unfilled(command: Sequence[str], placed: Collection[str]) -> list[str]:
@@ -85,8 +76,26 @@ def unfilled(command: Sequence[str], placed: Collection[str]) -> list[str]:
         if word in marks and kept[-1].startswith("-") and "=" not in kept[-1]:
             kept.pop()
         elif not (word.startswith("-") and word.partition("=")[2] in marks):
-            kept.append(PLACEHOLDER.sub(lambda found: "" if found[0] in marks else found[0], word))
+            kept.append(_PLACEHOLDER.sub(lambda found: "" if found[0] in marks else found[0], word))
     return kept
+
+
+def _as_argument(text: str) -> str:
+    """As UTF-8 whatever the locale, in which it might otherwise have no spelling."""
+    return os.fsdecode(text.encode())
+
+
+def _variables(call: Call, experiment: str, arm: Arm, settings: dict[str, str], store: str) -> dict[str, str]:
+    facts = {
+        "experiment": experiment,
+        "arm": _as_argument(arm.name),
+        "components": json.dumps(arm.components),
+        "store": store,
+    }
+    if call.harness:  # it has no Recorder to need the password, and may print its variables into a log
+        facts |= {"harness": call.harness, "store": locations.shown(store)}
+    own = {variable: settings[key] for key, variable in call.variables.items() if key in settings}
+    return variables.named(settings | facts) | own
 
 
 def _obstacle(call: Call, needed: set[str]) -> str | None:
@@ -103,7 +112,7 @@ def _armed(
     command: Sequence[str], call: Call, settings: dict[str, str], placed: set[str], *, is_resumed: bool
 ) -> list[str]:
     words = [
-        PLACEHOLDER.sub(lambda found: settings.get(found[1], "") if found[1] in placed else found[0], word)
+        _PLACEHOLDER.sub(lambda found: settings.get(found[1], "") if found[1] in placed else found[0], word)
         for word in command
     ]
     wanted = call.settable - placed - call.chosen - ({"session"} if is_resumed else set())

@@ -14,7 +14,7 @@ from pathlib import Path
 from fieldlift.config import Config, default_store, load_config, named_store
 from fieldlift.errors import InputError
 from fieldlift.experiments.launches import HEARTBEAT, Launch
-from fieldlift.launcher import tree
+from fieldlift.launcher import tree, variables
 from fieldlift.launcher.outbox import Note, Outbox
 from fieldlift.launcher.planning import Plan, plan, unfilled
 
@@ -79,7 +79,7 @@ def _run(chosen: Plan) -> int:
     try:
         program = shutil.which(chosen.command[0]) if os.name == "nt" else None
         child = subprocess.Popen(
-            chosen.command, executable=program, env=os.environ | chosen.variables, close_fds=False
+            chosen.command, executable=program, env=variables.inherited() | chosen.variables, close_fds=False
         )
         return child.wait()
     except OSError as error:
@@ -98,7 +98,7 @@ def _recorded(outbox: Outbox | None, chosen: Plan) -> Iterator[None]:
     note, before, ended = Note(launch), None, threading.Event()
     with _excused("This launch was not recorded"):
         outbox.put(note)
-        before = tree.look(chosen.folder) if launch.assignment else None
+        before = tree.snapshot(chosen.folder) if launch.assignment else None
 
     def beat() -> None:
         # If we are killed, the last beat says roughly until when logs could be this launch's.

@@ -18,7 +18,7 @@ class Tree:
     dirty: dict[str, tuple[int, int] | None]  # each uncommitted file's size and time
 
 
-def look(folder: Path) -> Tree | None:
+def snapshot(folder: Path) -> Tree | None:
     top = next((place for place in (folder, *folder.parents) if (place / ".git").exists()), None)
     listing = ("status", "--porcelain=v2", "--branch", "--no-renames", "-uall", "-z")
     if top is None or (status := _git(top, *listing)) is None:
@@ -34,7 +34,7 @@ def look(folder: Path) -> Tree | None:
 
 
 def changes(before: Tree) -> dict[str, Any] | None:
-    if not (after := look(before.top)):
+    if not (after := snapshot(before.top)):
         return None
     names = before.dirty.keys() | after.dirty.keys()
     if after.commit and after.commit != before.commit:
