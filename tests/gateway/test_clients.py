@@ -88,7 +88,7 @@ def messages(server, stream):
 
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("client", [chat, responses, messages])
-def test_each_sdk_gets_its_arm_and_leaves_one_transcript(trial, serve, upstream, home, client, stream):
+def test_each_sdk_gets_its_arm_and_leaves_one_transcript(trial, serve, upstream, client, stream):
     status, server = trial(), serve("--experiment", "trial")
     upstream.script = [Say("Looking.", "lss"), Say("It failed.")]
     assert client(server, stream) == "Done."
@@ -119,7 +119,7 @@ def test_requests_that_name_only_the_last_reply_are_one_session(trial, serve, up
     assert len(set(upstream.models)) == len(run("sessions", "--json").json) == 1
 
 
-def test_the_sdks_see_an_upstream_s_error_as_it_was_and_the_key_is_not_kept(serve, upstream, home):
+def test_the_sdks_see_an_upstream_s_error_as_it_was_and_the_key_is_not_kept(serve, upstream):
     server = serve()
     refusal = {"type": "error", "error": {"type": "rate_limit_error", "message": f"Slow down, {KEY}"}}
     upstream.script = [
@@ -135,7 +135,7 @@ def test_the_sdks_see_an_upstream_s_error_as_it_was_and_the_key_is_not_kept(serv
     assert KEY not in server.log.read_text()
 
 
-def test_mini_swe_agent_is_recorded_with_no_session_id(trial, serve, upstream, run, home):
+def test_mini_swe_agent_is_recorded_with_no_session_id(trial, serve, upstream, run):
     trial()
     server = serve("--experiment", "trial")
     commands = ["no-such-program", "echo fine", "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"]

@@ -177,6 +177,7 @@ def test_malformed_requests_give_400_with_the_cause(serve, upstream):
         status, message = server.post("/v1/chat/completions", body).error
         assert (status, cause in message) == (400, True)
     assert server.chat("x" * 300).status == 400
+    assert server.chat("s1", headers={"X-Parent-Session-Id": "x" * 300}).status == 400
     assert not upstream.seen
 
 
@@ -187,6 +188,7 @@ def test_odd_but_valid_requests_and_replies_still_pass(trial, serve, upstream):
     assert server.chat("s1", "half a pair \ud83d", tools=3, metadata="x", user=[]).status == 200
     assert server.chat("s1", {"odd": None}).body == b"\0\xff"
     assert server.told("s1") == [("prompt", "half a pair ?")]
+    assert server.chat("s2", headers={"Thread-Id": ""}).status == 200
 
 
 def test_with_named_upstreams_alone_a_key_stays_with_the_model_that_was_asked_for(trial, serve, upstream):
@@ -198,3 +200,12 @@ def test_with_named_upstreams_alone_a_key_stays_with_the_model_that_was_asked_fo
             server.chat(f"s{number}", model="alpha-2", headers={"Authorization": "Bearer own"})
     keys = [{seen.headers.get("authorization") for seen in each.seen} for each in (upstream, other)]
     assert keys == [{"Bearer own"}, {None}]
+
+
+def test_an_arm_that_has_no_upstream_is_seen_to_fail(trial, serve, upstream, run):
+    trial()
+    run("experiment", "promote", "trial")
+    server = serve("--experiment", "trial", f"--upstream=alpha-2={upstream.url}", upstream=None)
+    assert server.chat("s1").status == 502
+    assert server.told("s1") == [("prompt", "Hello"), ("notice", "api_error")]
+    assert b'status="failed"} 1.0' in server.get("/metrics").body

@@ -6,8 +6,9 @@ from contextlib import closing
 
 import pytest
 
+from tests.conftest import on_sqlite
 from tests.logs import BAD, GOOD, Claude, Codex
-from tests.servers import Say, eventually, whole
+from tests.servers import Say, Upstream, eventually, whole
 
 TOOLS = [{"name": "Bash"}]
 
@@ -166,12 +167,13 @@ def test_the_log_s_transcript_and_the_gateway_s_draw_win(trial, serve, run, stor
     assert [(arm["assigned"], arm["switched"]) for arm in status()["arms"]] == [(0, 0), (2, 0)]
 
 
-def test_a_store_that_is_down_breaks_no_traffic_and_its_gaps_are_counted(trial, serve, upstream, home):
+@on_sqlite
+def test_a_store_that_is_down_breaks_no_traffic_and_its_gaps_are_counted(trial, serve, upstream, location):
     status = trial()
     server = serve("--experiment", "trial", limits={"intake.writer.QUEUE_BYTES": 40_000})
     server.chat("old")
     server.session("old")
-    with closing(sqlite3.connect(home / ".local/share/fieldlift/fieldlift.db")) as db:
+    with closing(sqlite3.connect(location)) as db:
         db.execute("BEGIN EXCLUSIVE")
         assert server.chat("old", "Hello", "Done.", GOOD).status == 200
         assert eventually(lambda: server.get("/healthz").json["store"] == "down")
@@ -213,7 +215,7 @@ def test_repeated_corrections_switch_to_the_fallback_and_then_to_a_person(trial,
 
 @pytest.mark.parametrize("status", [400, 401])
 def test_a_switch_that_the_upstream_refuses_keeps_the_model_and_alerts(serve, upstream, status):
-    with type(upstream)() as hook:
+    with Upstream() as hook:
         server = serve("--fallback", "safe-1", "--rescue-after", "1", "--webhook", f"{hook.url}/hook")
         texts, _ = argue(server, "s1", 1)
         upstream.script = [

@@ -60,18 +60,15 @@ def identify(headers: Headers, body: Json) -> Client:
         own.get("session_id"),
         mapping(conversation).get("id") or conversation,
     )
-    if session and (len(session) > 256 or not session.isprintable()):
-        raise InputError("The session's id must be printable text of at most 256 characters.")
-    agent = headers.get("x-claude-code-agent-id")
+    agent, thread = headers.get("x-claude-code-agent-id"), headers.get("thread-id")
     if parent := headers.get("x-parent-session-id"):
         session, agent = parent, session
-    elif (
-        headers.get("thread-id") not in (None, headers.get("session-id", session))
-        or "x-openai-subagent" in headers
-    ):
-        agent = headers.get("thread-id") or headers["x-openai-subagent"]
+    elif (thread and thread != headers.get("session-id", session)) or "x-openai-subagent" in headers:
+        agent = thread or headers["x-openai-subagent"]
     elif headers.get("x-claude-code-request-class") in ("subagent", "workflow"):
         agent = agent or "subagent"
+    if session and (len(session) > 256 or not session.isprintable()):
+        raise InputError("The session's id must be printable text of at most 256 characters.")
     program = headers.get("user-agent", "").lower()
     harness = next((name for mark, name in _HARNESSES.items() if program.startswith(mark)), "gateway")
     return Client(
@@ -84,7 +81,7 @@ def identify(headers: Headers, body: Json) -> Client:
 
 
 def purpose(path: str, headers: Headers, body: Json, request: Request, client: Client) -> Purpose:
-    """As far as the request alone shows it."""
+    """What a request is for, as far as it alone shows that. See also `is_beside`."""
     stated = headers.get("x-claude-code-request-class") or string(
         mapping(decoded(headers.get("x-codex-turn-metadata"))).get("request_kind")
     )

@@ -6,36 +6,23 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Protocol
-from urllib.parse import quote
 
 import aiohttp
 from yarl import URL
 
 from fieldlift.errors import FieldliftError, InputError
 from fieldlift.experiments.definition import Experiment
-from fieldlift.gateway import apis, clients
+from fieldlift.gateway import apis, clients, headers
 from fieldlift.gateway.apis import Api
 from fieldlift.gateway.recording import Recording, Turn
 from fieldlift.gateway.routing import Router
-from fieldlift.gateway.tap import ENCODINGS, Tap
+from fieldlift.gateway.tap import Tap
 from fieldlift.gateway.upstreams import Upstream, Upstreams
 from fieldlift.intake.desk import Desk
 from fieldlift.intake.steps import decode
 from fieldlift.readers.messages.items import Json, Reply
 
-Pairs = list[tuple[str, str]]
-
-KEY_HEADERS = ("authorization", "x-api-key", "api-key")
-_OWN_HOP = {
-    "connection",
-    "keep-alive",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-    "proxy-authorization",
-}
-_NOT_SENT = _OWN_HOP | {"host", "content-length", "expect", "x-user-id", "x-project"}
+_UNREACHED = (aiohttp.ClientError, TimeoutError)
 
 
 class UpstreamError(FieldliftError):
@@ -47,9 +34,13 @@ class Incoming:
     method: str
     path: str  # as sent, starting with /v1/
     query: str
-    headers: Pairs  # with lower-case names
+    headers: headers.Pairs
     body: bytes  # decompressed
     sent: bytes
+
+    @property
+    def is_anthropic(self) -> bool:
+        return self.path.startswith("/v1/messages") or "anthropic-version" in dict(self.headers)
 
 
 class Outgoing(Protocol):
@@ -79,22 +70,25 @@ class Gateway:
             self.recording.opened(turn)
         settings = turn.placement.settings() if turn else {}
         model, tap, failure = settings.get("model", asked), None, None
+        path = incoming.path if api else "other"  # as the metrics count it
         self.open_requests += 1
         try:
             reply, model = await self._answer(incoming, api, turn, asked, settings)
             async with reply:
-                self.answers[incoming.path if api else "other", f"{reply.status // 100}xx"] += 1
+                self.answers[path, f"{reply.status // 100}xx"] += 1
                 tap = Tap(api, reply.status, reply.headers) if api and turn else None
-                await outgoing.start(reply.status, _returned(reply, turn))
+                await outgoing.start(
+                    reply.status, headers.for_client(reply.raw_headers, turn.route if turn else None)
+                )
                 async for chunk in reply.content.iter_any():
                     if tap:
                         tap.feed(chunk)
                     await outgoing.write(chunk, more=True)
             await outgoing.write(b"", more=False)
-        except (aiohttp.ClientError, TimeoutError) as error:
-            failure = f"502 The connection to the upstream failed ({type(error).__name__})."
-            self.answers[incoming.path if api else "other", "failed"] += 1
-            raise UpstreamError(f"{failure[4:]} Check that it runs, and its URL in --upstream.") from None
+        except (UpstreamError, *_UNREACHED) as error:
+            failure = _explained(error)
+            self.answers[path, "failed"] += 1
+            raise failure from None
         finally:
             self.open_requests -= 1
             if turn and turn.placement.purpose != "count":
@@ -103,22 +97,21 @@ class Gateway:
 
     async def _turn(self, api: Api, incoming: Incoming) -> tuple[Turn | None, str | None]:
         """The request's place in a session, if it has one, and the model that it asks for."""
-        body, headers, now = _parsed(api, incoming.body), dict(incoming.headers), time.time()
+        body, by_name, now = _parsed(api, incoming.body), dict(incoming.headers), time.time()
         if not self._upstreams.by_name:  # a request that can go nowhere starts no session
             self._upstream(incoming, None)
         try:
-            request, client = api.request(body), clients.identify(headers, body)
+            request, client = api.request(body), clients.identify(by_name, body)
         except RecursionError:
             raise InputError("The request is nested too deeply.") from None
-        purpose = clients.purpose(incoming.path, headers, body, request, client)
+        purpose = clients.purpose(incoming.path, by_name, body, request, client)
         placement = await self._router.place(client, request, purpose, now)
         self.purposes[placement.purpose] += 1
         if placement.route is None:
             return None, request.model
         is_kept = api is apis.RESPONSES and body.get("store") is not False and not client.session
-        return Turn(
-            placement.route, placement, client, request, now, len(incoming.body), is_kept
-        ), request.model
+        turn = Turn(placement.route, placement, client, request, now, len(incoming.body), is_kept)
+        return turn, request.model
 
     async def _answer(
         self,
@@ -129,16 +122,15 @@ class Gateway:
         settings: dict[str, str],
     ) -> tuple[aiohttp.ClientResponse, str | None]:
         """The upstream's reply, and the model that gave it."""
-        is_main = turn and turn.placement.purpose == "turn" and not turn.client.agent
         refusal = None
-        if turn and is_main and (fallback := turn.route.fallback):
+        if turn and turn.placement.is_main and (fallback := turn.route.fallback):
             try:
                 reply = await self._send(incoming, api, asked, settings | {"model": fallback})
                 if reply.ok:
                     return reply, fallback
                 refusal = fallback, reply.status
                 reply.close()
-            except (aiohttp.ClientError, TimeoutError, UpstreamError):
+            except (UpstreamError, *_UNREACHED):
                 refusal = fallback, 502
         reply = await self._send(incoming, api, asked, settings)
         # If the session's own model fails too, the fault is not the switch's.
@@ -151,42 +143,35 @@ class Gateway:
         self, incoming: Incoming, api: Api | None, asked: str | None, settings: dict[str, str]
     ) -> aiohttp.ClientResponse:
         upstream, body = self._upstream(incoming, settings.get("model", asked)), incoming.sent
-        dropped = set(_NOT_SENT)
+        dropped = []
         if api and settings and settings != {"model": asked}:
             body = api.with_settings(incoming.body, settings)
-            dropped.add("content-encoding")
+            dropped.append("content-encoding")
         # The client's key is for the place that its own model is at, and goes nowhere else.
-        own = self._upstreams.choose(asked, is_anthropic=_is_anthropic(incoming))
+        own = self._upstreams.choose(asked, is_anthropic=incoming.is_anthropic)
         if upstream.key or not own or own.origin != upstream.origin:
-            dropped.update(KEY_HEADERS, ["cookie"])
-        headers = [
-            (name, _readable(value) if name == "accept-encoding" else value)
-            for name, value in incoming.headers
-            if name not in dropped and not name.startswith("x-fieldlift-")
-        ]
+            dropped += [*headers.KEYS, "cookie"]
+        passed = headers.for_upstream(incoming.headers, without=dropped)
         if upstream.key:
-            is_anthropic = _is_anthropic(incoming)
-            headers.append(
-                ("x-api-key", upstream.key) if is_anthropic else ("authorization", f"Bearer {upstream.key}")
-            )
+            passed.append(headers.with_key(upstream.key, is_anthropic=incoming.is_anthropic))
         url = upstream.url + incoming.path.removeprefix("/v1") + (incoming.query and f"?{incoming.query}")
         self._client = self._client or _client()
         return await self._client.request(
             incoming.method,
             URL(url, encoded=True),
-            headers=headers,
+            headers=passed,
             data=body or None,
             allow_redirects=False,
             proxy=upstream.proxy,
         )
 
     def _upstream(self, incoming: Incoming, model: str | None) -> Upstream:
-        if upstream := self._upstreams.choose(model, is_anthropic=_is_anthropic(incoming)):
+        if upstream := self._upstreams.choose(model, is_anthropic=incoming.is_anthropic):
             return upstream
         raise UpstreamError("There is no upstream for this request. Start the server with --upstream URL.")
 
     def _secrets(self, incoming: Incoming) -> list[str]:
-        given = [value.rpartition(" ")[2] for name, value in incoming.headers if name in KEY_HEADERS]
+        given = [value.rpartition(" ")[2] for name, value in incoming.headers if name in headers.KEYS]
         own = [upstream.key for upstream in self._upstreams.by_name.values()]
         return [key for key in [*given, *own] if key and len(key) > 3]
 
@@ -216,30 +201,21 @@ def _parsed(api: Api, data: bytes) -> Json:
     return body
 
 
-def _is_anthropic(incoming: Incoming) -> bool:
-    return incoming.path.startswith("/v1/messages") or any(
-        n == "anthropic-version" for n, _ in incoming.headers
+def _explained(error: Exception) -> UpstreamError:
+    if isinstance(error, UpstreamError):
+        return error
+    return UpstreamError(
+        f"The connection to the upstream failed ({type(error).__name__}). "
+        "Check that it runs, and its URL in --upstream."
     )
 
 
-def _readable(accepted: str) -> str:
-    """The encodings that the client takes and that we can read too."""
-    kept = [each.strip() for each in accepted.split(",") if each.partition(";")[0].strip() in ENCODINGS]
-    return ", ".join(kept) or "identity"
+def _reader(tap: Tap | None, failure: UpstreamError | None, secrets: list[str]) -> Callable[[], Reply]:
+    """Gives the reply when it is first asked for, which is mostly in the writer's thread."""
 
-
-def _returned(reply: aiohttp.ClientResponse, turn: Turn | None) -> list[tuple[bytes, bytes]]:
-    headers = [(name, value) for name, value in reply.raw_headers if name.decode().lower() not in _OWN_HOP]
-    if turn:
-        headers.append((b"x-fieldlift-session", quote(turn.route.session, safe=":/@").encode()))
-        headers += [(b"x-fieldlift-handover", b"yes")] * turn.route.needs_person
-    return headers
-
-
-def _reader(tap: Tap | None, failure: str | None, secrets: list[str]) -> Callable[[], Reply]:
     @cache
     def read() -> Reply:
         reply = tap.reply(secrets) if tap else Reply()
-        return replace(reply, error=reply.error or failure)
+        return replace(reply, error=f"502 {failure}") if failure and not reply.error else reply
 
     return read

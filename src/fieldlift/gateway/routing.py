@@ -36,6 +36,7 @@ class Placement:
     purpose: Purpose
     arm: Arm | None = None  # if this request is to get it
     is_new: bool = False  # the route was only now given its draw, or its first turn
+    is_main: bool = False  # a turn of the conversation itself, and no subagent's
 
     def settings(self) -> dict[str, str]:
         settings = self.arm.settings() if self.arm else {}
@@ -46,7 +47,7 @@ class Placement:
 
 class Router:
     def __init__(self, desk: Desk, experiment: Experiment | None) -> None:
-        self._desk, self.experiment = desk, experiment
+        self._desk, self._experiment = desk, experiment
         self._openings = Openings()
         self._store = desk.scorer.store
         self._threads = ThreadPoolExecutor(4 if self._store.is_shared else 1, "routes")
@@ -66,11 +67,11 @@ class Router:
             return Placement(None, purpose)
         if not (route := await self._route(client, request, now, is_turn=purpose == "turn")):
             return Placement(None, purpose)
-        if purpose == "turn" and not client.agent and clients.is_beside(request, client, route):
-            return Placement(None, "aside")
         is_main = purpose == "turn" and not client.agent
-        if is_main and route.asked is None and self.experiment and not route.assignment:
-            draw = self.experiment.draw(client.session or opening_of(route.session), client.user, now)
+        if is_main and clients.is_beside(request, client, route):
+            return Placement(None, "aside")
+        if is_main and route.asked is None and self._experiment and not route.assignment:
+            draw = self._experiment.draw(client.session or opening_of(route.session), client.user, now)
             draw = replace(draw, asked=request.model, is_late=any(map(is_output, request.items)))
             if self._store.is_shared:
                 await self._briefly(lambda: routes.settle(self._store, route, draw))
@@ -80,7 +81,7 @@ class Router:
         route.has_tools |= is_main and request.has_tools
         # Subagents and summaries that chose a model of their own keep it.
         follows = is_main or request.model == route.asked
-        return Placement(route, purpose, self._arm(route) if follows else None, is_new)
+        return Placement(route, purpose, self._arm(route) if follows else None, is_new, is_main)
 
     def _arm(self, route: Route) -> Arm | None:
         draw = route.assignment
@@ -99,7 +100,7 @@ class Router:
         if id is None:
             return None
         # With no arm and no fallback to keep, the store has nothing to add.
-        matters = self.experiment or self._desk.rule or self._store.is_shared
+        matters = self._experiment or self._desk.rule or self._store.is_shared
         route = await self._find([id]) if matters else self._desk.known_route(id)
         return route or (self._desk.keep_route(id, Route(id, now)) if is_turn else None)
 
@@ -118,7 +119,7 @@ class Router:
         return await self._briefly(lambda: self._read([route.session] if route else names)) or route
 
     async def _briefly(self, work: Callable[[], T]) -> T | None:
-        """None if the store is down or slow."""
+        """Does some work on the store in a thread. None if the store is down or slow."""
         if time.monotonic() < self._resting_until:
             return None
         try:
@@ -134,10 +135,10 @@ class Router:
         with self._store.reading() as db:
             found = next(filter(None, (routes.find(db, name) for name in names)), None)
             draw = found.assignment if found else None
-            if self.experiment and not draw:  # a new session follows the newest weights
-                latest = registry.read(db, self.experiment.name)
-                self.experiment = max(latest, self.experiment, key=lambda each: len(each.log))
-            elif self.experiment and found and draw and not self._arm(found):  # of an experiment made since
+            if self._experiment and not draw:  # a new session follows the newest weights
+                latest = registry.read(db, self._experiment.name)
+                self._experiment = max(latest, self._experiment, key=lambda each: len(each.log))
+            elif self._experiment and found and draw and not self._arm(found):  # of an experiment made since
                 arms = registry.read(db, draw.experiment).arms
                 self._arms.update({(draw.experiment, arm.name): arm for arm in arms})
         return found and self._desk.adopt_route(found)

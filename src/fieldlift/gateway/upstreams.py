@@ -24,7 +24,8 @@ class Upstreams:
     """From `[NAME=]URL` and `[NAME=]VARIABLE`, where NAME is a model or `anthropic`."""
 
     def __init__(self, urls: Sequence[str] = (), keys: Sequence[str] = ()) -> None:
-        variables = dict(map(_named, keys))
+        self.key_variables = dict(map(_named, keys))  # by upstream
+        variables = self.key_variables.copy()
         self.by_name = {name: _upstream(url, variables.pop(name, None)) for name, url in map(_named, urls)}
         if len(self.by_name) < len(urls):
             raise InputError(

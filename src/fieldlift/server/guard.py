@@ -13,13 +13,13 @@ from urllib.parse import urlsplit
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fieldlift.errors import InputError
-from fieldlift.gateway.relay import KEY_HEADERS
+from fieldlift.gateway.headers import KEYS
 from fieldlift.gateway.upstreams import is_loopback
 from fieldlift.server.errors import respond
 from fieldlift.server.refusal import RefusalError
 
 _TOKEN = re.compile("[!-~]{16,}")
-_TOKEN_HEADERS = {name.encode() for name in (*KEY_HEADERS, "x-fieldlift-token")}
+_TOKEN_HEADERS = {name.encode() for name in (*KEYS, "x-fieldlift-token")}
 _INTAKE = ("/api/steps", "/api/feedback", "/api/assignment")
 
 Headers = list[tuple[bytes, bytes]]
@@ -104,10 +104,11 @@ def _only_sends(method: str, path: str) -> bool:
 
 
 def _holding(headers: Headers, token: str | None) -> Headers:
-    given = ((name, value) for name, value in headers if token and name in _TOKEN_HEADERS)
-    return [
-        (name, value) for name, value in given if hmac.compare_digest(_secret(value), (token or "").encode())
-    ]
+    """The headers that carry this token."""
+    if not token:
+        return []
+    given = ((name, value) for name, value in headers if name in _TOKEN_HEADERS)
+    return [(name, value) for name, value in given if hmac.compare_digest(_secret(value), token.encode())]
 
 
 def _secret(value: bytes) -> bytes:

@@ -1,6 +1,7 @@
-"""The gateway's door. Model traffic goes round the web framework, which would add to every request."""
+"""Hands model traffic straight to the gateway, since the web framework would slow every request."""
 
 import asyncio
+import re
 from urllib.parse import unquote
 
 from starlette.requests import Request
@@ -57,9 +58,8 @@ class _Outgoing:
 
 async def _incoming(request: Request) -> Incoming:
     path = request.scope["raw_path"].decode("latin-1")
-    if not path.startswith("/v1/") or ".." in unquote(unquote(path)).replace("\\", "/").replace(
-        ";", "/"
-    ).split("/"):
+    segments = re.split(r"[/\\;]", unquote(unquote(path)))  # as a lax upstream might read them
+    if not path.startswith("/v1/") or ".." in segments:
         raise InputError("The path leads outside the upstream's API.")
     if request.headers.get("upgrade", "").lower() == "websocket":
         raise RefusalError(426, "The gateway speaks HTTP only.")  # which sends Codex straight to it

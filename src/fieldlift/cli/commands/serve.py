@@ -125,8 +125,7 @@ def command(
         keeps_text(scorer.store, keep_text)
         served = registry.find(scorer.store, experiment) if experiment else None
         watch = Watch(scorer, pause, experiment if auto else None, webhook, url)
-        variables = {name: key for name, _, key in (each.rpartition("=") for each in upstream_key or ())}
-        hall = None if arena is None else Hall(scorer, arena, upstreams, variables)
+        hall = None if arena is None else Hall(scorer, arena, upstreams, upstreams.key_variables)
         built = app.build(Site(Desk(scorer, rule), watch, source.options, hall), upstreams, served, access)
         if as_json:
             output.json({"url": url}, indent=0)
