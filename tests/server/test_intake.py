@@ -15,10 +15,10 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
+from tests.conftest import on_postgres, on_sqlite
 from tests.logs import BAD, GOOD, shell, step, talk, write
 from tests.servers import eventually
 
-STORE = ".local/share/fieldlift/fieldlift.db"
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
 
 
@@ -84,7 +84,7 @@ def test_feedback_lands_after_the_work_that_it_is_about(serve):
     assert server.session("chat")["replies"] == server.session("steps")["replies"] == 2
 
 
-def test_a_store_that_keeps_no_text_gets_the_same_counts(serve, workspaces, home):
+def test_a_store_that_keeps_no_text_gets_the_same_counts(serve):
     server = serve("--no-text")
     steps = [*talk("s1", BAD, GOOD), step(5, model_output={"command": "lss"})]
     steps.append(step(6, execution={"exit_code": 127, "stderr": "lss: command not found"}))
@@ -177,9 +177,10 @@ def test_a_full_queue_gives_503(serve):
     assert (answer.status, answer.headers["Retry-After"]) == (503, "1")
 
 
-def test_what_a_locked_store_refused_can_be_sent_again(serve, home):
+@on_sqlite
+def test_what_a_locked_store_refused_can_be_sent_again(serve, location):
     server = serve()
-    with closing(sqlite3.connect(home / STORE)) as db:
+    with closing(sqlite3.connect(location)) as db:
         db.execute("BEGIN EXCLUSIVE")
         assert server.steps(step(0, **shell("ls"))).status == 503
     assert eventually(lambda: server.steps(step(0, **shell("ls"))).status == 200)
@@ -215,3 +216,16 @@ def test_feedback_with_an_idempotency_key_counts_once_whatever_came_between(serv
         server.steps(step(turn, model_output="Done."))
         server.post("/api/feedback", {"session_id": "s1", "success": True}, {"Idempotency-Key": "one"})
     assert server.session("s1")["replies"] == 1
+
+
+@on_postgres
+def test_a_database_that_is_down_shows_in_the_health_check(serve, postgres):
+    server = serve()
+    postgres.stop()
+    try:
+        assert server.steps(step(0, user_input="Hi")).status == 503
+        assert server.get("/healthz").json["store"] == "down"
+    finally:
+        postgres.start()
+    assert eventually(lambda: server.steps(step(0, user_input="Hi")).status == 200)
+    assert server.get("/healthz").json["store"] == "ok"

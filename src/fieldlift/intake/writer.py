@@ -21,7 +21,8 @@ _JOB_BYTES = 2048  # what a job costs besides its text
 _BATCH_BYTES = 8 * 2**20
 _GATHER = 0.02  # seconds for which jobs that nobody waits for may pile up
 _SPACING = 0.3  # and between writes of them, since each write slows the requests that are passing
-_RETRY = 1
+_RETRY = 1  # second between writes to a store that is down
+_CLOSING = 10  # seconds that the last jobs get
 
 log = logging.getLogger("fieldlift")
 
@@ -69,14 +70,17 @@ class Writer:
         return done
 
     def tell(self, make: Callable[[], Work], size: int = 0) -> bool:
-        """Whether there was room. The work is kept until the store takes it. Small jobs have more room."""
+        """Queues work that is kept until the store takes it. False if the queue is full.
+
+        Work with no `size` gets more room, so that a gap can still be noted.
+        """
         return self._add(_Job(make, size + _JOB_BYTES), QUEUE_BYTES if size else 2 * QUEUE_BYTES)
 
-    def close(self, patience: float = 10) -> None:
+    def close(self) -> None:
         self._is_closing = True
         self._pending.set()
         self._urgent.set()
-        self._thread.join(patience)
+        self._thread.join(_CLOSING)
         if self.size:
             log.error("The store did not take the last requests, so they are not recorded.")
 
@@ -90,15 +94,15 @@ class Writer:
         return True
 
     def _run(self) -> None:
-        rested = 0.0
+        next_write = 0.0
         while self._jobs or not self._is_closing:
             if not self._jobs:
                 self._pending.wait()
-            self._urgent.wait(_RETRY if self.fault else max(_GATHER, rested - time.monotonic()))
+            self._urgent.wait(_RETRY if self.fault else max(_GATHER, next_write - time.monotonic()))
             self._pending.clear()
             if not self._is_closing:
                 self._urgent.clear()
-            rested, due = time.monotonic() + _SPACING, len(self._jobs)
+            next_write, due = time.monotonic() + _SPACING, len(self._jobs)
             while due > 0 and (batch := self._take()):
                 due -= len(batch)
                 if not self._write(batch):
@@ -117,15 +121,13 @@ class Writer:
         return batch
 
     def _write(self, batch: list[_Job]) -> bool:
-        """Whether the store is well."""
+        """Stores the jobs and answers them. False if the store failed, which puts them back in the queue."""
         batch = [job for job in batch if self._make(job)]
         works = [job.work for job in batch if job.work]
         try:
             self._save(works)
         except StoreError as error:
-            if self.fault is None:
-                log.error("%s", error)
-            self.fault = str(error)
+            self._note_fault(error)
             self._on_failure()
             with self._lock:
                 self._jobs.extendleft(reversed(batch))
@@ -148,8 +150,15 @@ class Writer:
         try:
             job.work = job.work or job.make()
         except Exception as error:
+            if isinstance(error, StoreError):  # a job may read before it writes
+                self._note_fault(error)
             self._finish(job, error)
         return job.work is not None
+
+    def _note_fault(self, error: StoreError) -> None:
+        if self.fault is None:
+            log.error("%s", error)
+        self.fault = str(error)
 
     def _save(self, works: Sequence[Work]) -> None:
         if any(work.entries or work.routes or work.alerts for work in works):
