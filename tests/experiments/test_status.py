@@ -110,13 +110,28 @@ def test_a_candidate_that_did_not_run_is_not_promoted(trial, stored, home):
     assert (found["decision"], len(found["log"])) == ("hold", 1)
     assert "100% of beta-1's sessions used another model" in found["warnings"][0]
     (home / "fieldlift.toml").write_text('[aliases.models]\n"deployment-7" = "beta-1"')
-    assert status()["decision"] == "promote"
+    assert (status()["decision"], status()["arms"][1]["switched"]) == ("promote", 0)
 
 
-def test_an_arm_whose_requests_all_fail_is_rolled_back(trial, serve, upstream):
+def test_an_arm_whose_requests_all_fail_is_rolled_back(trial, serve):
     status = trial("--score-after", "0")
     server = serve("--experiment", "trial", "--upstream", f"beta-1=http://127.0.0.1:{free_port()}/v1")
     for number in range(80):
         server.chat(f"s{number}", "An example", "Its answer", "Fix it")
     server.stop()
     assert (status()["decision"], "API errors" in status()["reason"]) == ("rollback", True)
+
+
+def test_the_rules_do_not_promote_a_candidate_that_a_person_paused(trial, stored, run):
+    status = trial()
+    stored(traffic(400, {"alpha-2": 0.5, "beta-1": 0.8}))
+    run("experiment", "weights", "trial", "--arm", "alpha-2=1", "--arm", "beta-1=0")
+    found = status("--apply")
+    assert (found["decision"], [arm["weight"] for arm in found["arms"]]) == ("promote", [1, 0])
+    assert "beta-1 is paused" in found["warnings"][0]
+
+
+def test_an_agent_that_logs_round_probabilities_moves_through_the_stages(trial, stored):
+    status = trial("--stages", "70,90")  # 1 - 0.7 is not 0.3
+    stored(traffic(140, EQUAL, {"alpha-2": 0.3, "beta-1": 0.7}))
+    assert status("--apply")["log"][-1]["action"] == "advance"

@@ -1,4 +1,5 @@
 import json
+import shlex
 import sqlite3
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import pytest
 
 from tests.conftest import needs
 from tests.logs import write
+from tests.servers import eventually
 
 
 @pytest.fixture
@@ -111,12 +113,11 @@ def opencode_database(path, folder, now):
     db.close()
 
 
-def test_an_agent_of_one_s_own_is_joined_through_the_recorder(agents, candidate, run):
+def test_an_agent_of_one_s_own_is_joined_through_the_recorder(agents, candidate, run, location):
     program = "import fieldlift\nwith fieldlift.Recorder() as r: r.session().step(model_output='Hi')"
-    store = agents.home / ".local/share/fieldlift/fieldlift.db"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FIELDLIFT_STORE", "another.db")
-        assert run("launch", "trial", "--store", store, "--", sys.executable, "-c", program).code == 0
+        assert run("launch", "trial", "--store", location, "--", sys.executable, "-c", program).code == 0
     assert candidate() == {"assigned": 1, "sessions": 1}
     assert run("sessions", "--json").json[0]["models"] == ["opus"]
 
@@ -148,3 +149,21 @@ def test_launches_in_a_row_each_get_their_own_log(agents, candidate):
         agents.shift(started=-100 + 10 * number, alive=-90.2 + 10 * number)
         agents.codex(f"x{number}", "opus", -100 + 10 * number - 2.5)  # it first speaks three lines later
     assert candidate() == {"assigned": 4, "sessions": 4}
+
+
+def test_a_program_that_a_known_agent_runs_does_not_take_its_launch(agents, candidate, run, monkeypatch):
+    program = (
+        "import fieldlift\nwith fieldlift.Recorder() as r: r.session(model='own-1').step(model_output='Hi')"
+    )
+    monkeypatch.setenv("THEN", shlex.join([sys.executable, "-c", program]))
+    id = agents.launch("claude")[-1]
+    (row,) = run("sessions", "--json").json
+    assert (row["id"] != id, row["models"], row["arm"]) == (True, ["own-1"], None)
+
+
+def test_a_server_that_steers_sees_the_launches(agents, candidate, serve):
+    id = agents.launch("claude")[-1]
+    agents.claude(id, "claude-opus-4-6")
+    server = serve("--experiment", "trial", "--auto")
+    (row,) = eventually(lambda: [row for row in server.get("/api/sessions").json["sessions"] if row["arm"]])
+    assert (row["id"], row["arm"]) == (id, "opus")

@@ -125,3 +125,10 @@ def test_a_monitored_figure_opens_only_its_own_sessions(stored, serve, visit):
     expect(page.get_by_role("row", name="unknown").get_by_role("link")).to_have_count(0)
     page.get_by_role("row", name="beta-1").get_by_role("link", name="1.00").click()
     expect(page.locator(".sessions b")).to_have_text(["beta-1"])
+
+
+def test_the_button_for_the_next_stage_never_promotes(trial, stored, serve):
+    status, server = trial("--stages", "50,80"), serve()
+    stored(traffic(400, {"alpha-2": 0.5, "beta-1": 0.8}))  # since the page was loaded
+    assert submit(server, "/experiments", name="trial", action="apply", seen=1).status == 409
+    assert (status()["decision"], status()["ended"]) == ("promote", False)

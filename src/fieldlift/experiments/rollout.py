@@ -12,6 +12,7 @@ from fieldlift.experiments.status import Status, status
 from fieldlift.ingest import Scorer
 from fieldlift.monitor.alerts import Alert, raise_alert
 from fieldlift.session import stable_key
+from fieldlift.stats import Canary
 
 
 def look(scorer: Scorer, name: str, *, history: bool = False) -> Status:
@@ -32,7 +33,7 @@ def called_for(status: Status) -> Change | None:
     """What the rules would do now."""
     experiment, now = status.experiment, time.time()
     control, weights = experiment.arms[0].name, experiment.weights
-    if experiment.ending:
+    if experiment.ending or (status.is_paused and status.decision == "promote"):
         return None
     if status.decision != "hold":
         chosen = status.candidate if status.decision == "promote" else control
@@ -41,18 +42,12 @@ def called_for(status: Status) -> Change | None:
         if test.decision == "rollback" and name in weights:
             rest = _without(weights, name, control)
             return Change(now, "drop", "rule", reasons.of_test(experiment, name, test), rest)
-    share = next(
-        (stage for stage in experiment.rules.stages if stage > 1 - weights.get(control, 0) + 1e-9), None
-    )
-    is_calm = all(
-        test.cause in ("undecided", "cost")
-        and all(each.state != "doubtful" or each.name == "cost" for each in test.guardrails)
-        for test in status.running.values()
-    )
-    is_calm &= not status.diluted
-    if share and is_calm and len(weights) > 1 and status.in_stage >= experiment.rules.stage_sessions:
+    share = 1 - weights.get(control, 0)
+    next_stage = next((stage for stage in experiment.rules.stages if stage > share + 1e-9), None)
+    is_done = len(weights) > 1 and status.in_stage >= experiment.rules.stage_sessions
+    if next_stage and is_done and not status.diluted and all(map(_is_calm, status.running.values())):
         reason = f"{status.in_stage:,} sessions of this stage were scored, with no sign of harm."
-        return Change(now, "advance", "rule", reason, staged(weights, control, share))
+        return Change(now, "advance", "rule", reason, staged(weights, control, next_stage))
     return None
 
 
@@ -97,6 +92,12 @@ def rolled_back(experiment: Experiment) -> Change:
 
 def split(weights: Mapping[str, float]) -> str:
     return ", ".join(f"{name} {share * 100:.3g}%" for name, share in weights.items())
+
+
+def _is_calm(test: Canary) -> bool:
+    """Whether nothing but its cost is in doubt."""
+    doubtful = {each.name for each in test.guardrails if each.state == "doubtful"}
+    return test.cause in ("undecided", "cost") and doubtful <= {"cost"}
 
 
 def _without(weights: Mapping[str, float], dropped: str, control: str) -> dict[str, float]:

@@ -1,8 +1,9 @@
 """Where an experiment stands: each arm's sessions, each candidate's test, and what they call for."""
 
+import math
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from statistics import fmean
@@ -22,6 +23,7 @@ Decision = Literal["promote", "hold", "rollback"]
 NO_ERRORS = "no_api_errors"
 
 _MOST_SWITCHED = 0.25  # of an arm's sessions
+_ROUNDING = 1e-4
 _LOOKS = 12
 
 
@@ -83,7 +85,8 @@ class Status:
 
         def standing(name: str) -> tuple[int, float]:
             test = self.tests[name]
-            return ("rollback", "hold", "promote").index(test.decision), test.net.estimate if test.net else -9
+            estimate = test.net.estimate if test.net else -math.inf
+            return ("rollback", "hold", "promote").index(test.decision), estimate
 
         return max(self.running, key=standing)
 
@@ -92,6 +95,11 @@ class Status:
         if ending := self.experiment.ending:
             return "promote" if ending.action == "promote" else "rollback"
         return self.tests[self.candidate].decision
+
+    @property
+    def is_paused(self) -> bool:
+        """Whether a person's weights give the candidate no sessions."""
+        return not self.experiment.ending and self.candidate not in self.experiment.weights
 
     @property
     def waiting(self) -> int:
@@ -105,27 +113,26 @@ class Status:
         return needed and max(needed - self.waiting, 0)
 
 
-def status(
-    scorer: Scorer, experiment: Experiment, now: float | None = None, *, history: bool = False
-) -> Status:
-    found, unplaced = outcomes(scorer, experiment, now or time.time())
+def status(scorer: Scorer, experiment: Experiment, *, history: bool = False) -> Status:
+    found, unplaced = outcomes(scorer, experiment, time.time())
     due = [outcome for outcome in found if outcome.is_due]
     control, tests = experiment.arms[0].name, _tests(experiment, due)
-    diluted = _diluted(scorer, experiment, due)
+    switched = _switched(scorer, found)
+    diluted = _diluted(experiment, due, switched)
     for name, test in tests.items():
         # Arms that ran the same model look alike, and that is just what a promotion asks for.
         if test.decision == "promote" and {name, control} & diluted.keys():
             tests[name] = replace(test, decision="hold", remaining=None)
     draws = [outcome.assignment for outcome in due]
     counted = {
-        arm.name: _counted([each for each in found if each.assignment.arm == arm.name])
+        arm.name: _counted([each for each in found if each.assignment.arm == arm.name], switched)
         for arm in experiment.arms
     }
     return Status(
         experiment,
         [Tally(arm, **{name: len(each) for name, each in own.items()}) for arm, own in counted.items()],
         tests,
-        sum(draw.arm != control and draw.probabilities == experiment.weights for draw in draws),
+        sum(draw.arm != control and _are_alike(draw.probabilities, experiment.weights) for draw in draws),
         unplaced,
         diluted,
         pace.sessions_a_day([outcome.card.started for outcome in found]),
@@ -171,14 +178,24 @@ def _history(experiment: Experiment, due: Sequence[Outcome]) -> list[Look]:
     ]
 
 
-def _diluted(scorer: Scorer, experiment: Experiment, due: Sequence[Outcome]) -> dict[str, float]:
+def _are_alike(logged: Mapping[str, float], weights: Mapping[str, float]) -> bool:
+    """An agent that draws for itself logs its probabilities rounded."""
+    return all(abs(logged.get(arm, 0) - weights.get(arm, 0)) < _ROUNDING for arm in {*logged, *weights})
+
+
+def _switched(scorer: Scorer, found: Sequence[Outcome]) -> set[str]:
+    """The sessions that also used another model, once the aliases in the config are applied."""
+    cards, _ = unify([outcome.card for outcome in found if outcome.card.id], scorer.config.aliases)
+    return {card.id for card in cards if card.switched}
+
+
+def _diluted(experiment: Experiment, due: Sequence[Outcome], switched: set[str]) -> dict[str, float]:
     if len({arm.model for arm in experiment.arms}) == 1:
         return {}
-    logged = [outcome for outcome in due if outcome.card.id]
-    cards, _ = unify([outcome.card for outcome in logged], scorer.config.aliases)
     switches: dict[str, list[bool]] = defaultdict(list)
-    for outcome, card in zip(logged, cards, strict=True):
-        switches[outcome.assignment.arm or ""].append(card.switched)
+    for outcome in due:
+        if outcome.card.id:
+            switches[outcome.assignment.arm or ""].append(outcome.card.id in switched)
     shares = {arm: fmean(each) for arm, each in switches.items() if sum(each) > 2}
     return {arm: share for arm, share in shares.items() if share > _MOST_SWITCHED}
 
@@ -192,7 +209,7 @@ def _assignments(due: Sequence[Outcome]) -> list[stats.Assignment]:
     return [replace(period(tuple(each.probabilities.items()), each.unit), draw=each.draw) for each in draws]
 
 
-def _counted(found: Sequence[Outcome]) -> dict[str, list[Outcome]]:
+def _counted(found: Sequence[Outcome], switched: set[str]) -> dict[str, list[Outcome]]:
     """What each of a tally's numbers counts."""
     # A launch is one draw, whatever it left; and a resumed one is none.
     draws = {
@@ -214,7 +231,7 @@ def _counted(found: Sequence[Outcome]) -> dict[str, list[Outcome]]:
         "scored": [each for each in draws if each.is_due],
         "no_log": unlogged + empty,
         "ambiguous": [each for each, launch in launches if launch.is_ambiguous],
-        "switched": [each for each in logged if each.card.switched],
+        "switched": [each for each in logged if each.card.id in switched],
         "incomplete": [each for each in logged if "gap" in each.card.counts],
         "rescued": [each for each in logged if each.card.counts.keys() & {"handover", "fallback"}],
         "late": [each for each in found if each.assignment.is_late],

@@ -16,11 +16,11 @@ def look(scorer: Scorer, name: str, *, history: bool = False) -> Status:
     return rollout.look(scorer, name, history=history)
 
 
-def apply(scorer: Scorer, status: Status) -> bool:
+def apply(scorer: Scorer, status: Status) -> Change | None:
     """Does what the rules call for, if anything."""
-    if acted := rollout.act(scorer, status) is not None:
+    if made := rollout.act(scorer, status):
         joins.outbox(scorer).keep(registry.find(scorer.store, status.experiment.name))
-    return acted
+    return made
 
 
 def change(scorer: Scorer, name: str, decide: Callable[[Experiment], Change]) -> Experiment:

@@ -194,6 +194,11 @@ def _warnings(status: Status) -> list[str]:
     if status.unplaced:
         what = "name this experiment, but no arm of it or no probability for their arm, and are left out."
         found.append(words.sessions_that(status.unplaced, what))
+    if status.is_paused and status.decision == "promote":
+        found.append(
+            f"{status.candidate} is paused, so the rules leave it alone. "
+            "`fieldlift experiment promote` gives it every new session."
+        )
     for name, share in status.diluted.items():
         found.append(
             f"{words.percent(share)} of {name}'s sessions used another model, which makes the arms look "

@@ -11,6 +11,7 @@ from fieldlift.board import indexing
 from fieldlift.errors import FieldliftError
 from fieldlift.experiments import rollout
 from fieldlift.ingest import Scorer
+from fieldlift.launcher import steering
 from fieldlift.monitor import watch, webhook
 
 _DELIVERY = 1  # second between looks for alerts to send
@@ -62,7 +63,7 @@ class Watch:
 
     def _look(self) -> None:
         self.refresh()
-        if self.steers and (change := rollout.act(self.scorer, rollout.look(self.scorer, self.steers))):
+        if self.steers and (change := steering.apply(self.scorer, steering.look(self.scorer, self.steers))):
             log.info("%s New sessions get %s.", change.reason, rollout.split(change.weights))
         for alert in watch.check(self.scorer):
             log.warning("%s", alert.text)

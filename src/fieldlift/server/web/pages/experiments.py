@@ -17,6 +17,8 @@ from fieldlift.server.web.site import Here, Site
 
 router = APIRouter(tags=["Experiments"])
 
+_CHANGED = "The experiment changed after that page was loaded. Look at it again first."
+
 Arms = Annotated[list[str], Query(description="List this arm's sessions.", default_factory=list)]
 Count = Annotated[str, Query(description="Which of them: assigned, scored, switched and so on.")]
 
@@ -110,20 +112,19 @@ def steer(
     seen: Annotated[int, Form()],  # the length of the log that the person saw
     arm: Annotated[str | None, Form()] = None,
 ) -> Response:
-    def as_seen(experiment: Experiment) -> Experiment:
+    def check_unchanged(experiment: Experiment) -> None:
         if len(experiment.log) != seen:
-            raise RefusalError(
-                409, "The experiment changed after that page was loaded. Look at it again first."
-            )
-        return experiment
+            raise RefusalError(409, _CHANGED)
 
     def decide(experiment: Experiment) -> Change:
-        as_seen(experiment)
+        check_unchanged(experiment)
         return rollout.promoted(experiment, arm) if action == "promote" else rollout.rolled_back(experiment)
 
     if action == "apply":
         status = steering.look(site.scorer, name)
-        as_seen(status.experiment)
+        check_unchanged(status.experiment)
+        if status.decision != "hold":  # the button offered new weights, and not an end
+            raise RefusalError(409, _CHANGED)
         steering.apply(site.scorer, status)
     else:
         steering.change(site.scorer, name, decide)
