@@ -11,6 +11,7 @@ from fieldlift.monitor.alerts import Alert, raise_alert
 from fieldlift.report import monitoring
 from tests.conftest import needs
 from tests.logs import BAD, GOOD, Claude, at, shell, step, talk
+from tests.servers import free_port
 
 MISSING = shell("cat b.py", 1, "cat: b.py: No such file or directory")
 OFFLINE = shell("curl https://example.com", 6, "curl: (6) Could not resolve host: example.com")
@@ -77,10 +78,11 @@ def test_sessions_dated_in_the_future_are_not_passed_off_as_watched(run, stored)
     assert "1 session started later" in run("monitor", "--json").err
 
 
-def test_named_logs_are_not_posted_from_a_temporary_store(run, work):
+def test_named_logs_are_not_posted_from_a_temporary_store(run, work, monkeypatch):
+    monkeypatch.delenv("FIELDLIFT_STORE", raising=False)
     log = work.file(calls("a", FINE))
     assert run("monitor", log, "--json").json["total"]["sessions"] == 1
-    result = run("monitor", log, "--webhook", "http://127.0.0.1/hook")
+    result = run("monitor", log, "--webhook", f"http://127.0.0.1:{free_port()}/hook")
     assert (result.code, "--store" in result.err) == (2, True)
 
 

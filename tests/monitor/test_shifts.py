@@ -87,7 +87,7 @@ def test_processes_that_check_at_once_raise_it_once(rows, fail, work):
     fill(work.store, rows)
 
     def process(_):
-        with Store(work.path) as store:
+        with Store(work.location) as store:
             return watch.check(Scorer(store, Config()))
 
     with ThreadPoolExecutor(3) as pool:

@@ -82,7 +82,7 @@ def test_failures_are_retried_ever_later_also_after_a_restart(work, hook):
     alert(work.store)
     hook.answer, waits = lambda request: request.reply(500), []
     for _ in range(3):
-        with Store(work.path) as restarted:
+        with Store(work.location) as restarted:
             assert webhook.deliver(restarted, hook.url) == webhook.deliver(restarted, hook.url) == 0
         waits.append(make_due(work.store))
     assert waits == pytest.approx([30, 60, 120], abs=14)
@@ -125,7 +125,7 @@ def test_a_new_webhook_gets_only_news_and_shifts_first(work, hook):
 
 def test_others_can_write_during_a_post_and_do_not_repeat_it(work, hook):
     def meanwhile(request):
-        with Store(work.path) as other:
+        with Store(work.location) as other:
             other.remember("written", str(webhook.deliver(other, hook.url)))
         request.reply(200)
 
@@ -175,9 +175,9 @@ def test_the_command_posts_from_cron_and_reports_a_webhook_that_is_down(run, wor
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{closed.getsockname()[1]}/{SECRET}"
-        result = run("monitor", "--store", work.path, "--webhook", url)
+        result = run("monitor", "--store", work.location, "--webhook", url)
     assert "could not be reached" in result.err
     make_due(work.store)
     monkeypatch.setenv("FIELDLIFT_WEBHOOK", hook.url)
-    assert run("monitor", "--store", work.path, "--json").json["delivered"] == 1
+    assert run("monitor", "--store", work.location, "--json").json["delivered"] == 1
     assert SECRET not in result.text + run("monitor", "--help").text

@@ -2,8 +2,6 @@ import csv
 import html
 import io
 import re
-import sqlite3
-from contextlib import closing
 from urllib.parse import parse_qs, quote, urlsplit
 
 import pytest
@@ -11,6 +9,7 @@ import pytest
 from fieldlift import store
 from fieldlift.session import PERSON, Label
 from tests.logs import BAD, GOOD, rivals, shell, step, talk
+from tests.servers import eventually
 from tests.web.browsing import HOSTILE
 
 PAGE = {"Accept": "text/html"}
@@ -111,7 +110,7 @@ def test_filters_live_in_the_address_and_lead_to_a_turn(team, visit):
 
 def test_a_new_label_shows_on_the_next_load_or_the_page_says_why_not(work, serve):
     work.ingest(talk("s1", BAD, BAD))
-    server = serve("--store", work.path)
+    server = serve("--store", work.location)
 
     def read():
         answer = server.get("/api/evidence?measure=on_course").json
@@ -127,10 +126,9 @@ def test_a_new_label_shows_on_the_next_load_or_the_page_says_why_not(work, serve
     assert read() == (0.5, 0)
     assert "Scoring is behind" not in text_of(server, "/evidence")
     relabel(second["key"])
-    with closing(sqlite3.connect(work.path)) as writer:
-        writer.execute("BEGIN IMMEDIATE")
+    with work.store.writing():
         assert "Scoring is behind" in text_of(server, "/evidence")
-    assert read() == (1, 0)
+    assert eventually(lambda: read() == (1, 0))
 
 
 def test_hostile_text_stays_text_and_every_page_fits_a_phone(stored, serve, visit):
