@@ -92,6 +92,57 @@ def test_a_fix_in_the_same_command_as_the_check_is_part_of_the_solution(stored, 
     assert "todo" not in task
 
 
+def reads(path, output, **lines):
+    return {"tool": {"name": "read", "arguments": {"filePath": path, **lines}, "output": output}}
+
+
+def files_after(stored, harvest, *turns):
+    stored(told("s", {"user_input": ASK}, *turns, {"model_output": "Done.", "user_feedback": NO}))
+    return harvest()["s"].get("files", {})
+
+
+def test_a_read_gives_the_file_as_it_was_and_only_if_it_is_whole(stored, harvest):
+    wrapped = "<path>x</path>\n<type>file</type>\n<content>{}1: a\n2: b\n\n(End of file)\n</content>"
+    table = "id\tname\n1\tbolt\n2\tnut\n"
+    found = files_after(
+        stored,
+        harvest,
+        reads("src", "<path>src</path>\n<type>directory</type>\n<entries>\nnew\n</entries>"),
+        reads("src/new", wrapped.format("\n")),
+        reads("src/old", wrapped.format("")),
+        reads("src/oldest", "<file>\n00001| a\n00002| b\n\n(End of file)\n</file>"),
+        reads("short", "     1→a\n     2→b", offset=1, limit=100),
+        reads("head", "     1→a\n     2→b", limit=2),
+        reads("tail", "     7→a\n     8→b", offset=7, limit=100),
+        reads("middle", "a\nb", offset=7, limit=100),
+        reads("parts.tsv", table),
+    )
+    whole = dict.fromkeys(("src/new", "src/old", "src/oldest", "short"), "a\nb\n")
+    assert found == whole | {"parts.tsv": table}
+
+
+def test_only_a_file_that_may_have_changed_is_not_taken(stored, harvest):
+    turns = [does("python3 calc.py in.txt"), does("touch data.py"), does("sed -i s/1/2/ b.sh && sh b.sh")]
+    turns += [does(f"cat {name}", output="x") for name in ("calc.py", "in.txt", "a.py", "data.py", "b.sh")]
+    assert set(files_after(stored, harvest, *turns)) == {"calc.py", "a.py"}
+
+
+@pytest.mark.parametrize(("folder", "spelling"), [("D:\\shop", "/d/shop"), ("/Users/pat/shop", "~/shop")])
+def test_each_spelling_of_the_folder_is_moved_to_the_sandbox(stored, harvest, folder, spelling):
+    log = Claude(cwd=folder).user("Put an index into a new folder, deploy").says("No need.").user(NO)
+    log.bash(f"cd {spelling} && mkdir deploy && touch deploy/index")
+    stored(log.says("Done.").user(YES))
+    assert harvest()["c1"]["solution"] == ["mkdir deploy && touch deploy/index"]
+
+
+def test_a_draft_says_when_an_edit_was_stored_in_part(stored, harvest):
+    script = "".join(f"echo line {number} > /dev/null\n" for number in range(400))
+    log = Claude().user("Write the script").calls("Write", file_path="a.sh", content=script).result("ok")
+    log.says("Done.").user(NO).calls("Edit", file_path="a.sh", old_string="line 200 ", new_string="")
+    stored(log.result("ok").bash("bash -n a.sh").says("Done.").user(YES))
+    assert "stored in part" in harvest()["c1"]["todo"][0]
+
+
 def test_with_no_test_the_last_look_or_the_answer_is_the_check(stored, harvest):
     looked = corrected("looked")
     looked[-1] |= does("cat low.txt", output="bolt")
@@ -244,6 +295,14 @@ def test_business_tools_answer_as_they_did(stored, harvest, run, home):
     assert len(task.pop("todo")) == 1
     (home / f"set/{task['id']}.yaml").write_text(yaml.safe_dump(task))
     assert run("eval", "check", "set", "--json").json == {"tasks": 1, "flawed": [], "without_solution": []}
+
+
+def test_business_tools_need_completing_in_an_unsolved_session_too(stored, harvest):
+    tool = {"name": "refund", "arguments": {"order": "A-1"}, "output": "Refunded."}
+    stored(told("s", {"user_input": "Refund my order", "tool": tool, "user_feedback": NO}))
+    todo = " ".join(harvest()["s"]["todo"])
+    assert "Add `replies`" in todo
+    assert "no check to use" in todo
 
 
 def test_text_is_redacted_and_otherwise_survives(stored, harvest, home):

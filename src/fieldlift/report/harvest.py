@@ -35,45 +35,33 @@ def as_json(harvest: Harvest) -> dict[str, Any]:
 
 def sections(harvest: Harvest, options: list[str]) -> list[Section]:
     """`options` are what another command needs to use the same store."""
-    tasks, fresh, folder = (
-        harvest.folder.tasks,
-        [*harvest.added, *harvest.redrafted],
-        str(harvest.folder.path),
-    )
-    ready = sum(not task.todo for task in tasks)
+    tasks, folder = harvest.folder.tasks, str(harvest.folder.path)
+    fresh, ready = [*harvest.added, *harvest.redrafted], sum(not task.todo for task in tasks)
     again = f", and drafted {len(harvest.redrafted):,} again" if harvest.redrafted else ""
     version = f" (version {harvest.version})" if harvest.version else ""
     summary: list[Block] = [
         Headline(f"Added {words.count(len(harvest.added), 'task')}{again}."),
         f"{folder} has {ready:,} ready to run{version} and {words.count(len(tasks) - ready, 'draft')}.",
     ]
-    proved = [" ".join(filter(None, (f"{t.id}.", harvest.remarks.get(t.id)))) for t in fresh if not t.todo]
-    drafts = sorted((task for task in fresh if task.todo), key=lambda task: len(task.todo))
-    owed: list[Block] = [Bullets([f"{task.id}: {' '.join(task.todo)}" for task in drafts[:_SHOWN]])]
-    owed += [Note(f"And {len(drafts) - _SHOWN:,} more.")] * (len(drafts) > _SHOWN)
-    owed.append(
-        Note("No run takes a draft. Do what its `todo` lists, remove that field, and run `eval check`.")
-    )
-    run = [
-        "fieldlift",
-        "eval",
-        "run",
-        folder,
-        "--model",
-        "OLD",
-        "--model",
-        "NEW",
-        "--base-url",
-        "URL",
-        *options,
-    ]
-    check = ["fieldlift", "eval", "check", folder]
-    commands = [check, run] if ready else []
+    proved = [f"{task.id}. {harvest.remarks.get(task.id, '')}".rstrip() for task in fresh if not task.todo]
     left = [words.sessions_that(count, why) for why, count in harvest.passed_over.most_common()]
+    models = ["--model", "OLD", "--model", "NEW", "--base-url", "URL"]
+    commands = [["check", folder], ["run", folder, *models, *options]] if ready else []
     return [
         Section("", summary),
         Section("Proved in the sandbox", [Bullets(proved)] if proved else []),
-        Section("For you to complete", owed if drafts else []),
+        Section("For you to complete", _to_complete([task for task in fresh if task.todo])),
         Section("Left out", [Bullets(left)] if left else []),
-        Section("Next", [Command(shlex.join(each)) for each in commands]),
+        Section("Next", [Command(shlex.join(["fieldlift", "eval", *each])) for each in commands]),
     ]
+
+
+def _to_complete(drafts: list[Task]) -> list[Block]:
+    if not drafts:
+        return []
+    shown = sorted(drafts, key=lambda task: len(task.todo))[:_SHOWN]
+    blocks: list[Block] = [Bullets([f"{task.id}: {' '.join(task.todo)}" for task in shown])]
+    if len(drafts) > _SHOWN:
+        blocks.append(Note(f"And {len(drafts) - _SHOWN:,} more."))
+    advice = "No run takes a draft. Do what its `todo` lists, remove that field, and run `eval check`."
+    return [*blocks, Note(advice)]

@@ -24,7 +24,7 @@ _TESTS = re.compile(r"test|spec|jest", re.I)
 
 
 @dataclass(frozen=True)
-class Lead:
+class Candidate:
     """A check, and the run of the session that passed it."""
 
     rule: Rule
@@ -33,24 +33,25 @@ class Lead:
     premise: str | None = None  # a command that fails unless the task's files give that answer
 
 
-def leads(episode: Episode, replay: Replay) -> list[Lead]:
-    """The most telling first: one that had failed, then a test, then the last."""
+def candidates(episode: Episode, replay: Replay) -> list[Candidate]:
+    """The checks that the episode offers, the best first: one that had failed, then a test, then the last."""
     commands = [(command, run) for run in episode.runs if (command := _bare(replay, run))]
     failed = {command for command, run in commands if run.failed}
     last: dict[str, Run] = {}
     for command, run in reversed(commands):
         last.setdefault(command, run)
     found = [
-        Lead(Rule(command=command), last[command])
+        Candidate(Rule(command=command), last[command])
         for command in sorted(last, key=lambda command: (command not in failed, not _TESTS.search(command)))
         if command in failed or "check" in last[command].traits
     ]
     if not episode.is_solved:
         return found[:1]
-    return [*[lead for lead in found if lead.run.verdict == "ok"][:2], *_last_look(episode, replay)]
+    passed = [each for each in found if each.run.verdict == "ok"]
+    return [*passed[:2], *_last_look(episode, replay)]
 
 
-def _last_look(episode: Episode, replay: Replay) -> Iterator[Lead]:
+def _last_look(episode: Episode, replay: Replay) -> Iterator[Candidate]:
     """With no test, what the agent last printed shows the state that the person accepted, or their answer."""
     run = episode.runs[-1] if episode.runs else None
     if not run or run.verdict != "ok" or run.call is not episode.calls[-1] or deeds.changes(run.call):
@@ -59,11 +60,13 @@ def _last_look(episode: Episode, replay: Replay) -> Iterator[Lead]:
     if not (0 < len(output) <= _OUTPUT and {each.program for each in shell.steps(command)} <= _SHOWS_DATA):
         return
     if any(map(deeds.changes, episode.calls)):
-        yield Lead(Rule(command=command, stdout=output), run)
+        yield Candidate(Rule(command=command, stdout=output), run)
     elif len(output) <= _ANSWER and len(output.split()) == 1:
         rule = Rule(answer=Match(matches=rf"(?<![\w.]){re.escape(output)}(?!\.?\w)"))
         complaint = shlex.quote(f"The files do not give {output}.")
-        yield Lead(rule, run, output, f'test "$({command})" = {shlex.quote(output)} || ! echo {complaint}')
+        yield Candidate(
+            rule, run, output, f'test "$({command})" = {shlex.quote(output)} || ! echo {complaint}'
+        )
 
 
 def _bare(replay: Replay, run: Run) -> str:

@@ -4,12 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 from fieldlift.evals.tasks import Correction
 from fieldlift.flywheel.outcomes import Outcomes
 from fieldlift.session import Interrupt, Prompt, ToolCall
 from fieldlift.signals.exchanges import Exchange
 from fieldlift.signals.runs import Run, runs
+
+MISTAKES = ("command_error", "check_failed")  # the verdicts on a call that are the model's fault
 
 _REACH = 2  # messages to go back for an instruction that stands alone
 _PATIENCE = 10  # steps, so that a correction comes well within the budget
@@ -32,6 +35,17 @@ class Episode:
     def instruction(self) -> str:
         return _words(self.asks[0])
 
+    @property
+    def asked(self) -> list[str]:
+        """Each message of the instruction."""
+        return [prompt.text for prompt in self.asks[0] if prompt.text and prompt.kind != "command"]
+
+    @cached_property
+    def earlier_calls(self) -> list[ToolCall]:
+        start = self.exchanges[0].work[0]
+        before = takewhile(lambda event: event is not start, self.outcomes.session.events)
+        return [event for event in before if isinstance(event, ToolCall)]
+
     @cached_property
     def calls(self) -> list[ToolCall]:
         return [event for each in self.exchanges for event in each.work if isinstance(event, ToolCall)]
@@ -46,15 +60,15 @@ class Episode:
 
     @property
     def is_troubled(self) -> bool:
-        mistakes = (run.verdict in ("command_error", "check_failed") for run in self.runs)
+        mistakes = (run.verdict in MISTAKES for run in self.runs)
         return any(map(self.outcomes.ended_badly, self.exchanges)) or any(mistakes)
 
     @property
     def rank(self) -> tuple[int, ...]:
         """Lower for one that leaves a person less to do, and teaches more."""
         is_checked = any("check" in run.traits and run.verdict == "ok" for run in self.runs)
-        lacks = (self.is_troubled, self.stands_alone, self.is_solved, is_checked, self.is_corrected)
-        return (*(not each for each in lacks), len(self.exchanges), len(self.calls))
+        merits = (self.is_troubled, self.stands_alone, self.is_solved, is_checked, self.is_corrected)
+        return (*(not each for each in merits), len(self.exchanges), len(self.calls))
 
     def script(self) -> Iterator[Correction]:
         """What the person said later. If they cut in, the script does so too, after as many calls."""
@@ -72,7 +86,7 @@ class Episode:
 
 
 def best_episode(outcomes: Outcomes) -> Episode | None:
-    """One a session: the gate counts each task as evidence of its own."""
+    """A session gives only one, since the gate counts each task as evidence of its own."""
     return min(_episodes(outcomes), key=lambda episode: episode.rank, default=None)
 
 
@@ -116,6 +130,6 @@ def _asks(outcomes: Outcomes) -> list[list[Prompt]]:
 
 
 def _words(ask: Sequence[Prompt]) -> str:
-    """A slash command means nothing to another agent."""
+    """The messages as one text, without slash commands, which mean nothing to another agent."""
     texts = (prompt.text.strip() for prompt in ask if prompt.kind != "command")
     return "\n\n".join(dict.fromkeys(filter(None, texts)))

@@ -12,7 +12,7 @@ from fieldlift.board.cohort import Cohort, one_population
 from fieldlift.evals import held_out
 from fieldlift.evals.tasks import Task
 from fieldlift.flywheel.harvest.drafting import Draft, draft
-from fieldlift.flywheel.harvest.episodes import Episode, best_episode
+from fieldlift.flywheel.harvest.episodes import MISTAKES, Episode, best_episode
 from fieldlift.flywheel.harvest.folder import Folder
 from fieldlift.flywheel.harvest.proof import Prover
 from fieldlift.flywheel.harvest.repository import Repository
@@ -21,7 +21,7 @@ from fieldlift.ingest import Progress, Scorer, silent
 from fieldlift.session import VERDICTS, Mark, Scorecard
 
 _POOL = 10  # a category's latest sessions that are weighed for each task wanted
-_MISTAKES = {VERDICTS.index("command_error"), VERDICTS.index("check_failed")}
+_MISTAKES = set(map(VERDICTS.index, MISTAKES))
 
 
 @dataclass
@@ -50,14 +50,14 @@ class Harvest:
         for card in cohort.cards.whole(self.scorer):
             if self.folder.untouched_draft(card.id):
                 old.append(card)
-            elif reason := self._objection(card, bool(named)):
+            elif reason := self._reason_to_skip(card, bool(named)):
                 self.passed_over[reason] += 1
             else:
                 new.append(card)
         # A repository or an image that was not given before may complete a draft.
         for done, (card, episode) in enumerate(self._episodes(old)):
             progress("Trying drafts again", done, len(old))
-            self._put(card, episode, draft(episode, card, self.repositories))
+            self._put(card, draft(episode, card, self.repositories))
         for card, found in self._sampled(new, count):
             progress("Trying tasks", len(self.added), min(count, len(new)))
             if len(self.added) == count:
@@ -65,11 +65,11 @@ class Harvest:
             elif self.folder.has_twin(found.versions[0]):
                 self.passed_over["had the instruction of a task in the set"] += 1
             else:
-                self._put(card, next(self._episodes([card]))[1], found)
+                self._put(card, found)
         held_out.hold(self.scorer.store, held_out.marks(self.folder.tasks))
         self.version = self.folder.release()
 
-    def _objection(self, card: Scorecard, by_name: bool) -> str | None:
+    def _reason_to_skip(self, card: Scorecard, by_name: bool) -> str | None:
         if self.folder.knows(card.id):
             return "were harvested before"
         drew_pushback = any(mark & Mark.PUSHBACK for mark in card.reply_marks)
@@ -102,10 +102,9 @@ class Harvest:
             queues.append([each[1:] for each in sorted(ranked, key=lambda each: each[0])])
         return filter(None, chain.from_iterable(zip_longest(*queues)))
 
-    def _put(self, card: Scorecard, episode: Episode, found: Draft) -> None:
-        task, remark = self.prover.proved(
-            found, self.folder.archive(found.snapshot) if found.snapshot else None
-        )
+    def _put(self, card: Scorecard, found: Draft) -> None:
+        archive = self.folder.archive(found.snapshot) if found.snapshot else None
+        task, remark = self.prover.proved(found, archive)
         old = self.folder.untouched_draft(card.id)
         if self.folder.knows(card.id):
             was = next((each for each in self.folder.tasks if each.id == old), None)
@@ -113,11 +112,11 @@ class Harvest:
                 return
             task = replace(task, id=was.id)
         # This comes first, so that no task is ever in a set while its session can be trained on.
-        said = [prompt.text for prompt in episode.asks[0] if prompt.text and prompt.kind != "command"]
         held_out.hold(
             self.scorer.store,
-            [held_out.session_mark(card.id), *held_out.either(held_out.instruction_mark, *said)],
+            [held_out.session_mark(card.id), *held_out.either(held_out.instruction_mark, *found.asked)],
         )
         if self.folder.put(task, card.id, remark):
             (self.redrafted if old else self.added).append(task)
-            self.remarks |= {task.id: remark} if remark else {}
+            if remark:
+                self.remarks[task.id] = remark

@@ -18,7 +18,7 @@ _TEST = re.compile(r"(?:^|[/_.-])(?:tests?|specs?|check|verify|repro\w*)(?:$|[/_
 _BY_PRODUCT = re.compile(r"(?:^|/)(?:\.|__pycache__/|node_modules/|target/|build/|dist/)|\.log$")
 _LARGEST_TEST = 100_000  # bytes
 
-BLIND = "The check passes even without the last correction, so a model that ignores it can pass."
+_MISSES_CORRECTION = "The check passes even without the last correction, so a model that ignores it can pass."
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,11 @@ class Prover:
             try:
                 task, flaws = self._tried(task)
             except SandboxError as error:
-                return _owing(task, f"It could not be tried: {error}"), None
+                return _with_todo(task, f"It could not be tried: {error}"), None
             if not flaws:
-                return task, BLIND if self._is_blind(task, draft) else None
+                return task, _MISSES_CORRECTION if self._misses_correction(task, draft) else None
             advice = "Give a check that needs the work." if flaws == [proving.IDLE] else draft.advice
-            best = best or _owing(task, f"{flaws[-1].rstrip('.')}. {advice}")
+            best = best or _with_todo(task, f"{flaws[-1].rstrip('.')}. {advice}")
         return best or draft.versions[0], None
 
     def _tried(self, task: Task) -> tuple[Task, list[str]]:
@@ -60,12 +60,12 @@ class Prover:
         if task.checks[0].command and task.checks[0].stdout is None:
             task = _with_tests(task, tests, written)
         if unnamed := _unnamed(task, changes.added):
-            task = _owing(
+            task = _with_todo(
                 task, f"The check needs {unnamed}, which no message names. Name it in the `instruction`."
             )
         return task, list(proving.flaws(task, self.open_sandbox, self.timeout))
 
-    def _is_blind(self, task: Task, draft: Draft) -> bool:
+    def _misses_correction(self, task: Task, draft: Draft) -> bool:
         with suppress(SetupError, SandboxError):
             return bool(draft.mistake) and not proving.rehearse(
                 task, draft.mistake, self.open_sandbox, self.timeout
@@ -87,7 +87,9 @@ def _with_tests(task: Task, tests: dict[str, bytes | None], written: list[str]) 
     task = replace(task, checks=(replace(task.checks[0], files=files),))
     if own := [path for path in written if path in files]:
         named = ", ".join(own[:3])
-        return _owing(task, f"The agent wrote the check's {named}. Make sure that any right solution passes.")
+        return _with_todo(
+            task, f"The agent wrote the check's {named}. Make sure that any right solution passes."
+        )
     return task
 
 
@@ -102,5 +104,5 @@ def _unnamed(task: Task, added: Sequence[str]) -> str | None:
     )
 
 
-def _owing(task: Task, todo: str) -> Task:
+def _with_todo(task: Task, todo: str) -> Task:
     return replace(task, todo=(*several(task.todo), redacted(todo)))

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from fieldlift.errors import InputError
 from fieldlift.evals.tasks import Step
 from fieldlift.flywheel import deeds
+from fieldlift.flywheel.harvest import reads
 from fieldlift.flywheel.outcomes import Outcomes
 from fieldlift.sandbox import WORK, work_path
 from fieldlift.session import ToolCall
@@ -16,13 +17,14 @@ from fieldlift.signals import shell
 
 _CD = re.compile(r"\s*cd (/[\w./-]+) ?(?:&&|;|\n)")
 _GOES_HOME = re.compile(rf"""\A\s*cd ["']?{WORK}/?["']? *(?:&&|;|\n)\s*""")
-_SHOWS = re.compile(r"""(?:cat(?: -n)?|nl -ba|sed -n ['"]1,(\d{1,6})p['"]) +["']?([\w./][\w./-]*)["']?""")
-_NUMBERED = re.compile(r"^ *(\d{1,6})(?:→|\t|: ?|$)(.*)", re.M)
-_READERS = ("read", "read_file", "readfile")
-_RANGES = {"offset", "limit", "start_line", "end_line"}
+_HOME = re.compile(r"\A/(?:home|Users)/[^/]+(?=/)")
+_DRIVE = re.compile(r"\A([A-Za-z]):(?=/)")
+_NAME = re.compile(r"[\w.-]+")
+_INTERPRETER = re.compile(r"python[\d.]*|node|ruby|perl|php|(?:ba|z)?sh")
 # These act on the world beyond the folder, which a task must not repeat.
 _OUTWARD = {"gh", "glab", "ssh", "scp", "docker", "podman", "kubectl", "helm", "terraform", "aws", "gcloud"}
 _OUTWARD_VERBS = {"push", "pull", "fetch", "commit", "rebase", "merge", "publish", "deploy", "upload"}
+_TAKE_PATHS = {"cd", "ls", "mkdir", "rmdir", "rm", "cp", "mv", "ln", "touch", "chmod"}
 
 
 class Replay:
@@ -30,7 +32,7 @@ class Replay:
         self._outcomes, session = outcomes, outcomes.session
         entered = Counter(m[1] for call in session.calls.values() if (m := _CD.match(call.command or "")))
         folder = (session.header.folder or next(iter(dict(entered.most_common(1))), "")).rstrip("/\\")
-        spellings = "|".join(map(re.escape, {folder, folder.replace("\\", "/")}))
+        spellings = "|".join(map(re.escape, _spellings(folder)))
         self._folder = re.compile(rf"(?<![\w./-])(?:{spellings})(?![\w-]|\.\w)") if len(folder) > 1 else None
 
     def text(self, text: str) -> str:
@@ -40,7 +42,7 @@ class Replay:
         return _GOES_HOME.sub("", self.text(command)).strip()
 
     def path(self, logged: str) -> str | None:
-        """Within the working folder, if that is where it lies."""
+        """The path relative to the working folder, or None if it lies elsewhere."""
         path = self.text(logged).replace("\\", "/")
         try:
             return None if re.match(r"~|\w:", path) else work_path(path)
@@ -62,16 +64,13 @@ class Replay:
     def files(self, calls: Iterable[ToolCall]) -> dict[str, str]:
         """The files that these calls showed whole, before any of them could have changed one."""
         found: dict[str, str] = {}
-        touched: list[str] = []
+        touched: set[str] = set()
         for call in calls:
             if self._took_effect(call):
-                touched += [
-                    call.command or deeds.path_of(call) or "",
-                    *(e.file or "" for e in deeds.edits(call)),
-                ]
+                touched |= _names_in(call)
             elif (shown := self._shown(call)) and (path := self.path(shown[0])):
                 clashes = (f"{path}/".startswith(f"{old}/") or old.startswith(f"{path}/") for old in found)
-                if not (any(clashes) or any(path.rpartition("/")[2] in text for text in touched)):
+                if not (any(clashes) or touched.issuperset(_NAME.findall(path.rpartition("/")[2]))):
                     found[path] = self.text(shown[1].removesuffix("\n") + "\n")
         return found
 
@@ -88,24 +87,29 @@ class Replay:
         result = self._outcomes.session.results.get(call.key)
         if not (result and result.output) or self._outcomes.failed(call) or deeds.CUT in result.output:
             return None
-        if command := _SHOWS.fullmatch(self.command(call.command or "")):
-            if command[1] and result.output.count("\n") + 1 >= int(command[1]):
-                return None
-            is_numbered = command[0].startswith(("nl", "cat -n"))
-            return command[2], _unnumbered(result.output) if is_numbered else result.output
-        path = deeds.path_of(call)
-        is_whole = path and call.name.lower() in _READERS and _RANGES.isdisjoint(call.arguments)
-        return (path, _unnumbered(result.output)) if path and is_whole else None
+        if call.command:
+            return reads.by_command(self.command(call.command), result.output)
+        return reads.by_tool(call, result.output)
 
 
-def _unnumbered(output: str) -> str:
-    lines = _NUMBERED.findall(output)
-    is_numbered = lines and [int(number) for number, _ in lines] == list(range(1, len(lines) + 1))
-    return "\n".join(line for _, line in lines) if is_numbered else output
+def _spellings(folder: str) -> set[str]:
+    """A shell may also write a folder from `~` or, on Windows, from `/c`."""
+    slashed = folder.replace("\\", "/")
+    return {folder, slashed, _HOME.sub("~", slashed), _DRIVE.sub(lambda m: f"/{m[1].lower()}", slashed)}
+
+
+def _names_in(call: ToolCall) -> set[str]:
+    """The names of the files that a call may have changed. Running a script does not change the script."""
+    texts = [call.command or deeds.path_of(call), *(edit.file for edit in deeds.edits(call))]
+    named = Counter(_NAME.findall(" ".join(filter(None, texts))))
+    for step in shell.steps(call.command or ""):
+        if step.role is shell.Role.SCRIPT:
+            script = step.args[0] if step.args and _INTERPRETER.fullmatch(step.program) else step.program
+            named[script.rpartition("/")[2]] -= 1
+    return set(+named)
 
 
 def _is_outward(command: str) -> bool:
-    return any(
-        program.program in _OUTWARD or not _OUTWARD_VERBS.isdisjoint(program.args[:2])
-        for program in shell.steps(command)
-    )
+    # In `mkdir deploy` the word is a folder's name.
+    steps = [step for step in shell.steps(command) if step.program not in _TAKE_PATHS]
+    return any(step.program in _OUTWARD or not _OUTWARD_VERBS.isdisjoint(step.args[:2]) for step in steps)

@@ -23,9 +23,9 @@ class Snapshot:
     folder: str  # the one within the repository that the session worked in
 
     def write(self, file: IO[bytes]) -> None:
-        command = ["git", "-C", self.repository.path, "archive", "--format=tar.gz", self.commit]
-        tree = [*command[:-1], f"{self.commit}:{self.folder}"] if self.folder else command
-        if (ran := subprocess.run(tree, stdout=file, stderr=subprocess.PIPE, check=False)).returncode:
+        tree = f"{self.commit}:{self.folder}" if self.folder else self.commit
+        command = ["git", "-C", self.repository.path, "archive", "--format=tar.gz", tree]
+        if (ran := subprocess.run(command, stdout=file, stderr=subprocess.PIPE, check=False)).returncode:
             why = ran.stderr.decode(errors="replace").strip()
             raise InputError(f"git cannot pack {self.commit[:12]}: {why}. Check --repo.")
 
@@ -44,26 +44,26 @@ class Repository:
         folder = names.project_folder(header.folder) if header.folder else ""
         logged = _COMMIT.fullmatch(header.commit or "") and self._resolved(header.commit or "")
         is_within = f"{folder}/".startswith(f"{self.path}/")
-        if not (logged or is_within or self._goes_by(header, folder)):
+        if not (logged or is_within or self._has_name_of(header, folder)):
             return None
         within = folder[len(self.path) + 1 :] if is_within else ""
-        if time and (has_moved or not logged):
-            named = (
-                [header.branch, f"origin/{header.branch}"] if _BRANCH.fullmatch(header.branch or "") else []
-            )
-            tip = next(filter(None, map(self._resolved, filter(None, named))), "HEAD")
-            before = f"--before={datetime.fromtimestamp(int(time), UTC).isoformat()}"
-            if last := self._git(
-                "rev-list", "-1", "--first-parent", "--timestamp", before, tip, "--"
-            ).split():
-                return self._of(last[1], float(last[0]), within)
+        if time and (has_moved or not logged) and (last := self._last_commit(header.branch or "", time)):
+            return self._of(*last, within)
         return self._of(logged, 0, within) if logged else None
+
+    def _last_commit(self, branch: str, time: float) -> tuple[str, float] | None:
+        """The branch's last commit by this time, and its own time. HEAD stands in for an unknown branch."""
+        refs = [branch, f"origin/{branch}"] if _BRANCH.fullmatch(branch) else []
+        tip = next(filter(None, map(self._resolved, refs)), "HEAD")
+        before = f"--before={datetime.fromtimestamp(int(time), UTC).isoformat()}"
+        found = self._git("rev-list", "-1", "--first-parent", "--timestamp", before, tip, "--").split()
+        return (found[1], float(found[0])) if found else None
 
     def _of(self, commit: str, time: float, folder: str) -> Snapshot | None:
         has_folder = "\0" not in folder and self._git("cat-file", "-t", f"{commit}:{folder}") == "tree"
         return Snapshot(self, commit, time, folder) if has_folder else None
 
-    def _goes_by(self, header: Header, folder: str) -> bool:
+    def _has_name_of(self, header: Header, folder: str) -> bool:
         if header.remote and self._remote:
             return names.project_remote(header.remote) == self._remote
         return Path(self.path).name in {(name or "").rpartition("/")[2] for name in (header.project, folder)}
@@ -72,6 +72,6 @@ class Repository:
         return self._git("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
 
     def _git(self, *words: str) -> str:
-        """Nothing, if it fails."""
+        """What git prints, or an empty string if it fails."""
         ran = subprocess.run(["git", "-C", self.path, *words], capture_output=True, check=False)
         return "" if ran.returncode else ran.stdout.decode(errors="surrogateescape").strip()

@@ -21,16 +21,17 @@ def uses_services(episode: Episode) -> bool:
 
 
 def with_services(task: Task, episode: Episode) -> Task:
-    """If it ended well, the check asks for the last call that worked."""
+    """Gives the task the session's tools. If it ended well, the check asks for the last call that worked."""
     outcomes, uses, steps = episode.outcomes, defaultdict(list), []
     for call in episode.calls:
         name, given = deeds.signature(call)
         if (result := outcomes.session.results.get(call.key)) and name != SHELL:
             failed = outcomes.failed(call)
             uses[name].append(
-                (given, Reply(body=result.output, status=400 if failed else 200, when=_facts(given)))
+                (given, Reply(body=result.output, status=400 if failed else 200, when=_without_prose(given)))
             )
-            steps += [Step(tool=name, arguments=given)] * (not failed)
+            if not failed:
+                steps.append(Step(tool=name, arguments=given))
     tools = [
         ScriptedTool(
             name=name,
@@ -40,13 +41,13 @@ def with_services(task: Task, episode: Episode) -> Task:
         )
         for name, used in uses.items()
     ]
-    task = replace(task, shell=None, tools=tuple(tools))
+    todo = "The tools answer only the calls that the session made. Add `replies`"
+    task = replace(task, shell=None, tools=tuple(tools), todo=(f"{todo}.",))
     if not (steps and episode.is_solved):
         return task
-    rule = Rule(tool=steps[-1].tool, arguments=_facts(steps[-1].arguments), status=200)
-    todo = "The tools answer only the calls that the session made. Add `replies`, and confirm the check."
-    return replace(task, checks=(rule,), solution=tuple(steps), todo=(todo,))
+    rule = Rule(tool=steps[-1].tool, arguments=_without_prose(steps[-1].arguments), status=200)
+    return replace(task, checks=(rule,), solution=tuple(steps), todo=(f"{todo}, and confirm the check.",))
 
 
-def _facts(arguments: dict[str, object]) -> dict[str, object]:
+def _without_prose(arguments: dict[str, object]) -> dict[str, object]:
     return {name: v for name, v in arguments.items() if not (isinstance(v, str) and len(v.split()) > _PROSE)}
