@@ -1,56 +1,31 @@
 import json
+import os
+import pty
 import socket
+import subprocess
+import sys
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from fieldlift.opinions import rubric
 from fieldlift.opinions.judge import UNCERTAIN
 from fieldlift.signals.feedback import LocalLabeller, Turn
+from tests.agent.fixtures import server  # noqa: F401
+from tests.agent.standin import Raw, failure
 from tests.logs import BAD, GOOD, talk
+
+# ruff: noqa: F811
 
 PRAISE = '{"labels": ["praise"]}'
 TURNS = [f"Commit and push to branch {number}." for number in range(8)]
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(request)
-        answer = self.server.answer(request)
-        status, text = answer if isinstance(answer, tuple) else (200, answer)
-        usage = {"prompt_tokens": 1000, "completion_tokens": 1000}
-        body = (
-            {"choices": [{"message": {"content": text}}], "usage": usage}
-            if status == 200
-            else {"error": text}
-        )
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Retry-After-Ms", "1")
-        self.end_headers()
-        self.wfile.write(text if isinstance(text, bytes) else json.dumps(body).encode())
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
-def server():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.answer = [], lambda _: PRAISE
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-@pytest.fixture
-def judge(run, server, monkeypatch):
-    monkeypatch.setenv("FIELDLIFT_API_KEY", "stand-in-key")
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    url = f"http://127.0.0.1:{server.server_port}/v1"
-    return lambda *more: run("relabel", "--judge", "j1", "--base-url", url, "--price", "1,1", "--json", *more)
+def judge(run, server):
+    server.reply = lambda _: PRAISE
+    options = ("--judge", "j1", "--base-url", server.url, "--price", "1,1", "--json")
+    return lambda *more: run("relabel", *options, *more)
 
 
 @pytest.fixture
@@ -102,7 +77,7 @@ def test_only_uncertain_turns_can_be_sent(stored, judge, server):
 def test_requests_run_at_once(stored, judge, server):
     stored(talk("s1", *TURNS))
     together = threading.Barrier(4, timeout=20)
-    server.answer = lambda _: together.wait() * 0 or PRAISE
+    server.reply = lambda _: together.wait() * 0 or PRAISE
     assert judge("--workers", 4).json["judge"]["labelled"] == 8
 
 
@@ -112,20 +87,36 @@ def test_a_dry_run_estimates_the_cost_and_sends_nothing(stored, judge, server):
     assert server.requests == []
 
 
+def test_saying_no_sends_nothing_and_claims_nothing(stored, server):
+    stored(talk("s1", GOOD))
+    ours, theirs = pty.openpty()
+    os.write(ours, b"n\n")
+    options = ["--judge", "j1", "--base-url", server.url, "--price", "1,1"]
+    command = [sys.executable, "-m", "fieldlift", "relabel", *options]
+    done = subprocess.run(command, stdin=theirs, capture_output=True, text=True, timeout=60, check=True)
+    os.close(ours)
+    os.close(theirs)
+    assert "Send them?" in done.stderr
+    assert "Labelled" not in done.stdout
+    assert server.requests == []
+
+
 def test_the_cap_holds_and_a_second_run_goes_on(stored, judge, server, praised):
     stored(talk("s1", *TURNS))
     first = judge("--max-cost", 0.007).json["judge"]
     assert first["capped"]
-    assert 0 < first["spent"] == pytest.approx(0.002 * len(server.requests))
+    assert 0 < first["spent"] == pytest.approx(0.0011 * len(server.requests))
     assert first["spent"] <= 0.007
     judge()
     assert praised() == len(server.requests) == 8
 
 
-@pytest.mark.parametrize("answer", ["It is praise.", '{"labels": ["rude"]}', None, b"<html>", b"[]"])
+@pytest.mark.parametrize(
+    "answer", ["It is praise.", '{"labels": ["rude"]}', {"content": None}, Raw(b"<html>"), Raw(b"[]")]
+)
 def test_an_unparsable_answer_leaves_the_local_label_and_is_counted(run, stored, judge, server, answer):
     stored(talk("s1", BAD))
-    server.answer = lambda _: answer
+    server.reply = lambda _: answer
     assert judge().json["judge"]["unparsable"] == 1
     assert run("board", "--json").json["models"][0]["rates"]["on_course"] == 0
 
@@ -133,19 +124,19 @@ def test_an_unparsable_answer_leaves_the_local_label_and_is_counted(run, stored,
 @pytest.mark.parametrize("status", [429, 500, 401])
 def test_a_judge_that_goes_down_loses_no_finished_label(stored, judge, server, praised, status):
     stored(talk("s1", *TURNS))
-    server.answer = lambda _: PRAISE if len(server.requests) <= 3 else (status, "bad key stand-in-key")
+    refusal = Raw({"error": "bad key stand-in-key"}, status, {"Retry-After-Ms": "1"})
+    server.reply = lambda _: PRAISE if len(server.requests) <= 3 else refusal
     result = judge("--workers", 1)
     assert (result.code, praised()) == (2, 3)
     assert f"answered {status}" in result.err
     assert "stand-in-key" not in result.text
-    server.answer = lambda _: PRAISE
+    server.reply = lambda _: PRAISE
     assert judge().json["judge"]["labelled"] == 5
 
 
 def test_a_passing_rate_limit_and_a_newer_name_for_the_limit_are_ridden_out(stored, judge, server):
     stored(talk("s1", TURNS[0]))
-    answers = iter([(429, "slow down"), (400, "Use 'max_completion_tokens' instead."), PRAISE])
-    server.answer = lambda _: next(answers)
+    server.script(failure(429), Raw({"error": "Use 'max_completion_tokens' instead."}, 400), PRAISE)
     assert judge().json["judge"]["labelled"] == 1
     assert "max_completion_tokens" in server.requests[-1]
 
@@ -166,6 +157,8 @@ def test_an_endpoint_that_is_not_there_is_named(stored, judge):
         ("--judge j1 --base-url nowhere", "price of j1 is unknown"),
         ("--judge j1 --base-url nowhere --price 0,0", "no URL"),
         ("--judge j1 --base-url nowhere --price -1,x", "0.25,2"),
+        ("--judge= --dry-run", "--judge is empty"),
+        ("--judge j1 --base-url nowhere --max-cost -1", "--max-cost is -1"),
         ("--uncertain", "--judge MODEL"),
     ],
 )

@@ -21,11 +21,17 @@ def test_the_model_and_the_machine_s_label_are_hidden(run, stored):
 
 def test_keys_label_and_a_review_goes_on_where_it_stopped(run, stored):
     stored(talk("s1", PLAIN, PLAIN, PLAIN))
-    run("review", stdin="1\nb122\n4q")
+    run("review", stdin="1\nb22\n4q")
     assert run("review", "--json").json["reviewed"] == 1
     assert "of 2" in run("review", stdin="4\n\n").out
     rates = run("board", "--json").json["models"][0]["rates"]
     assert (rates["confirmed"], rates["praise"], rates["on_course"]) == pytest.approx((1 / 3, 0, 2 / 3))
+
+
+def test_going_back_keeps_the_labels_that_were_given(run, stored):
+    stored(talk("s1", PLAIN, PLAIN))
+    run("review", stdin="4\nb\nq")
+    assert run("review", "--json").json["labels"]["correction"]["replies"] == 1
 
 
 def test_single_keys_work_in_a_real_terminal(run, stored):

@@ -22,7 +22,7 @@ _FAILURES_IN_A_ROW = 3
 
 
 @dataclass(frozen=True)
-class Docket:
+class Pending:
     """What is still to be asked: each question, and the keys of the turns that it stands for."""
 
     labeller: str
@@ -39,7 +39,7 @@ class Docket:
 
 @dataclass
 class Outcome:
-    """Counts of turns."""
+    """What came of asking. The counts are of turns."""
 
     labelled: int = 0
     unparsable: int = 0
@@ -49,7 +49,7 @@ class Outcome:
     failure: str | None = None
 
 
-def docket(scorer: Scorer, model: str, *, only_uncertain: bool, progress: Progress = silent) -> Docket:
+def pending(scorer: Scorer, model: str, *, only_uncertain: bool, progress: Progress = silent) -> Pending:
     labeller = f"judge/{rubric.VERSION}:{model}"
     refs = [store.ref(card.id) for card in scorer.scorecards() if card.reply_marks]
     questions: dict[str, list[str]] = defaultdict(list)
@@ -64,12 +64,12 @@ def docket(scorer: Scorer, model: str, *, only_uncertain: bool, progress: Progre
             if key not in answered and (item.machine[key].doubt >= UNCERTAIN or not only_uncertain):
                 questions[rubric.question(blinded(turn, item.session))].append(key)
     # In a shuffled order, a run that stops early has judged about the same share of each model's turns.
-    return Docket(labeller, {text: questions[text] for text in sorted(questions, key=stable_key)}, cached)
+    return Pending(labeller, {text: questions[text] for text in sorted(questions, key=stable_key)}, cached)
 
 
-def hear(
+def ask(
     scorer: Scorer,
-    cases: Docket,
+    todo: Pending,
     endpoint: Endpoint,
     price: Price,
     *,
@@ -78,10 +78,10 @@ def hear(
     progress: Progress = silent,
 ) -> Outcome:
     """A question is sent only if the cap would hold even should every open one cost the most it can."""
-    outcome, waiting, failures, turns = Outcome(left=cases.turns), deque(cases.questions), 0, cases.turns
+    outcome, waiting, failures, turns = Outcome(left=todo.turns), deque(todo.questions), 0, todo.turns
     asked: dict[Future[Completion], str] = {}
 
-    def most(question: str) -> float:
+    def worst_cost(question: str) -> float:
         return _dollars(price, _size(question), _LONGEST_ANSWER)
 
     def settle(future: Future[Completion]) -> bool:
@@ -91,30 +91,29 @@ def hear(
         except EndpointError as error:
             outcome.failure = str(error)
             return False
-        keys = cases.questions[question]
-        outcome.spent += _dollars(price, *answer.tokens) if answer.tokens else most(question)
+        keys = todo.questions[question]
+        outcome.spent += _dollars(price, *answer.tokens) if answer.tokens else worst_cost(question)
         outcome.left -= len(keys)
         if (labels := rubric.labels(answer.text)) is None:
             outcome.unparsable += len(keys)
         else:
             with scorer.store.writing() as db:
-                store.opinions.save(db, dict.fromkeys(keys, Label(cases.labeller, labels)))
-            scorer.store.remember(JUDGE, cases.labeller)
+                store.opinions.save(db, dict.fromkeys(keys, Label(todo.labeller, labels)))
+            scorer.store.remember(JUDGE, todo.labeller)
             outcome.labelled += len(keys)
         return True
 
-    if cases.cached:
-        scorer.store.remember(JUDGE, cases.labeller)
+    if todo.cached:
+        scorer.store.remember(JUDGE, todo.labeller)
     with ThreadPoolExecutor(workers) as pool:
         try:
             while True:
                 while waiting and len(asked) < workers and failures < _FAILURES_IN_A_ROW:
-                    if outcome.spent + sum(map(most, [*asked.values(), waiting[0]])) > cap:
+                    if outcome.spent + sum(map(worst_cost, [*asked.values(), waiting[0]])) > cap:
                         break
                     question = waiting.popleft()
-                    asked[pool.submit(endpoint.ask, rubric.INSTRUCTIONS, question, _LONGEST_ANSWER)] = (
-                        question
-                    )
+                    sent = pool.submit(endpoint.ask, rubric.INSTRUCTIONS, question, _LONGEST_ANSWER)
+                    asked[sent] = question
                 if not asked:
                     break
                 for future in wait(asked, return_when=FIRST_COMPLETED).done:
@@ -128,7 +127,7 @@ def hear(
 
 
 def _size(question: str) -> int:
-    """Bytes, which no count of tokens exceeds."""
+    """The request's size in bytes, which no count of its tokens exceeds."""
     return len(rubric.INSTRUCTIONS) + len(question.encode(errors="replace"))
 
 

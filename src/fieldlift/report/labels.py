@@ -6,6 +6,7 @@ from fieldlift.opinions.accuracy import Accuracy
 from fieldlift.report import words
 from fieldlift.report.document import Headline, Note, Section, Table
 from fieldlift.stats import Effect
+from fieldlift.stats.outcome import MIN_REVIEWS
 
 MEANINGS = {
     "confirm": "Says that delivered work is right or works. Giving permission is no confirmation.",
@@ -39,7 +40,8 @@ def accuracy(found: Accuracy, *, blind: bool = False) -> Iterator[Section]:
         [model.name or words.NONE, f"{model.reviewed:,}", f"{model.replies:,}", _share(model.agreement)]
         for model in found.models
     ]
-    note = "Boards correct for the labeller's errors once every ranked model has 10 reviewed replies."
+    enough = f"every ranked model has {MIN_REVIEWS} reviewed replies"
+    note = f"Boards correct for the labeller's errors once {enough}."
     yield Section("", [Table(["Model", "Reviewed", "Out of", "Agreement"], rows), Note(note)])
 
 

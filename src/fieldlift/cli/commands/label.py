@@ -1,6 +1,6 @@
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import TemporaryDirectory
@@ -48,10 +48,12 @@ def _answer(file: Path, label: Callable[[Path], Iterator[dict[str, Any]]]) -> No
 
 @contextmanager
 def _on_disk(file: Path) -> Iterator[Path]:
+    """Standard input and pipes are copied to a file, which is what the reader takes."""
     if str(file) != "-" and (file.is_file() or not file.exists() or file.is_dir()):
         yield file
         return
     with TemporaryDirectory(prefix="fieldlift-") as folder:
-        with Path(folder, "rows").open("wb") as copy:
-            copyfileobj(sys.stdin.buffer if str(file) == "-" else file.open("rb"), copy)
+        source = nullcontext(sys.stdin.buffer) if str(file) == "-" else file.open("rb")
+        with source as stream, Path(folder, "rows").open("wb") as copy:
+            copyfileobj(stream, copy)
         yield Path(copy.name)

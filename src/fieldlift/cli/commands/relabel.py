@@ -8,6 +8,7 @@ from typer import Option
 
 from fieldlift.board.facts import facts_of
 from fieldlift.cli import options, output, sources
+from fieldlift.cli.calling import amount
 from fieldlift.config import Price
 from fieldlift.errors import InputError
 from fieldlift.ingest import JUDGE, Scorer
@@ -53,6 +54,8 @@ def command(
     """
     if judging.model is None and (judging.base_url or judging.uncertain or judging.dry_run or judging.price):
         raise InputError("Those options are for a judge. Name one with --judge MODEL.")
+    if judging.model == "":
+        raise InputError("--judge is empty. Give the model's name, as its endpoint lists it.")
     if judging.model and judging.off:
         raise InputError("--judge and --no-judge contradict each other. Give one.")
     with hired(at_scheduler(scheduler), 0) as helpers, sources.source(store, helpers=helpers) as source:
@@ -67,7 +70,7 @@ def command(
         labellers = list(filter(None, [scorer.labelling.feedback.name, scorer.store.setting(JUDGE)]))
     if as_json:
         output.json({"sessions": sessions, "labellers": labellers, "judge": judged})
-    elif not judging.dry_run:
+    elif not judged or "labelled" in judged:  # else it was a dry run, or the person said no
         output.say(f"Labelled {words.count(sessions, 'session')}; replies by {words.listed(labellers)}.")
     if judged and judged.get("failure"):
         raise EndpointError(f"{judged['failure']} Finished labels are kept: run the command again to go on.")
@@ -76,8 +79,7 @@ def command(
 def _judge(scorer: Scorer, model: str, judging: Judging, helpers: Workers) -> dict[str, Any]:
     if not judging.base_url:
         raise InputError("Say where the judge runs with --base-url, such as http://localhost:11434/v1.")
-    if not 0 <= judging.max_cost < float("inf"):
-        raise InputError(f"--max-cost is {judging.max_cost:g}. Give the dollars that this run may spend.")
+    amount(judging.max_cost, "--max-cost")
     price = _price(judging.price) if judging.price else facts_of(model, scorer.config.models).price
     if price is None:
         raise InputError(
@@ -85,21 +87,22 @@ def _judge(scorer: Scorer, model: str, judging: Judging, helpers: Workers) -> di
         )
     with Endpoint(model, judging.base_url) as endpoint:
         with output.progress() as progress:
-            cases = judge.docket(scorer, model, only_uncertain=judging.uncertain, progress=progress)
-        found = {"to_ask": cases.turns, "cached": cases.cached, "estimated_cost": cases.cost(price)}
+            pending = judge.pending(scorer, model, only_uncertain=judging.uncertain, progress=progress)
+        estimate = pending.cost(price)
+        found = {"to_ask": pending.turns, "cached": pending.cached, "estimated_cost": estimate}
         output.notice(
-            f"{words.count(cases.turns, 'turn')} to send, redacted, to {model} ({cases.cached:,} cached): "
-            f"about {words.dollars(cases.cost(price))}, more if it reasons. "
+            f"{words.count(pending.turns, 'turn')} to send, redacted, to {model} "
+            f"({pending.cached:,} cached): about {words.dollars(estimate)}, more if it reasons. "
             f"The cap is {words.dollars(judging.max_cost)}.",
             style="",
         )
-        asks = cases.turns and sys.stdin.isatty() and not judging.yes
+        asks = pending.turns and sys.stdin.isatty() and not judging.yes
         if judging.dry_run or (asks and not typer.confirm("Send them?", err=True)):
             return found
         with output.progress() as progress:
-            outcome = judge.hear(
+            outcome = judge.ask(
                 scorer,
-                cases,
+                pending,
                 endpoint,
                 price,
                 cap=judging.max_cost,

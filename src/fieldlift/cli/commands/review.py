@@ -62,7 +62,7 @@ def command(
         if per_model and not (only_accuracy or as_json):
             places = review.draw(review.pool(scorer), cap, per_model)
             with keyboard() as press, suppress(KeyboardInterrupt):
-                _sit(scorer, places, press)
+                _ask_about(scorer, places, press)
             scorer.refresh()
         found = accuracy(review.pool(scorer), cap)
     if as_json:
@@ -71,7 +71,7 @@ def command(
         output.draw(report.accuracy(found))
 
 
-def _sit(scorer: Scorer, places: Sequence[tuple[str, int]], press: Callable[[], str]) -> None:
+def _ask_about(scorer: Scorer, places: Sequence[tuple[str, int]], press: Callable[[], str]) -> None:
     """There is no key to skip with: leaving out the hard replies would flatter the labeller."""
     if not places:
         output.notice("There is no reply with text left to review.")
@@ -85,7 +85,7 @@ def _sit(scorer: Scorer, places: Sequence[tuple[str, int]], press: Callable[[], 
             for line in [Text(title, "bold"), *quoted(text, screen.width, style, most=60)]:
                 screen.print(line, soft_wrap=True)
         screen.print(Text(_HELP, "dim"))
-        key, chosen = _choose(press)
+        key, chosen = _choose(press, reply.given)
         screen.print("\n")
         if key == "q":
             return
@@ -96,9 +96,9 @@ def _sit(scorer: Scorer, places: Sequence[tuple[str, int]], press: Callable[[], 
             done += 1
 
 
-def _choose(press: Callable[[], str]) -> tuple[str, list[str]]:
+def _choose(press: Callable[[], str], given: Sequence[str]) -> tuple[str, list[str]]:
     """Digits switch labels on and off, until a key that ends the reply."""
-    chosen: set[str] = set()
+    chosen = set(given)
     while True:
         labels = [label for label in LABELS if label in chosen]
         if sys.stdout.isatty():
