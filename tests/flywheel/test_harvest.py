@@ -111,6 +111,7 @@ def test_a_read_gives_the_file_as_it_was_and_only_if_it_is_whole(stored, harvest
         reads("src/new", wrapped.format("\n")),
         reads("src/old", wrapped.format("")),
         reads("src/oldest", "<file>\n00001| a\n00002| b\n\n(End of file)\n</file>"),
+        reads("empty", "<path>x</path>\n<type>file</type>\n<content>\n\n(End of file)\n</content>"),
         reads("short", "     1→a\n     2→b", offset=1, limit=100),
         reads("head", "     1→a\n     2→b", limit=2),
         reads("tail", "     7→a\n     8→b", offset=7, limit=100),

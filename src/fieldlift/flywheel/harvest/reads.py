@@ -10,9 +10,8 @@ _READERS = ("read", "read_file", "read_files", "readfile")
 _LIMITS = ("limit", "end_line")
 _RANGES = {"offset", "start_line", *_LIMITS}
 _NUMBERED = re.compile(r"^ *(\d{1,6})(?:→|\t|[:|] ?|$)(.*)", re.M)
-# OpenCode puts tags around a file, and lists a folder with the same tool.
-_OPENING_TAGS = re.compile(r"\A(?:<file>|<path>.*\n<type>file</type>\n<content>)\n?")
-_LISTING = re.compile(r"<path>.*\n<type>directory<")
+_OPENING_TAGS = re.compile(r"\A(?:<file>|<path>.*\n<type>file</type>\n<content>)\n?")  # OpenCode's
+_NO_FILE = ("<path>", "<file>", "<system-reminder>")  # with no lines after it: a folder, or the tool's remark
 
 
 def by_command(command: str, output: str) -> tuple[str, str] | None:
@@ -29,16 +28,16 @@ def by_command(command: str, output: str) -> tuple[str, str] | None:
 def by_tool(call: ToolCall, output: str) -> tuple[str, str] | None:
     """The path and text of the file, if this call of a reading tool gave all of it."""
     path = deeds.path_of(call)
-    if not path or call.name.lower() not in _READERS or _LISTING.match(output):
+    if not path or call.name.lower() not in _READERS:
         return None
     lines = _numbered_lines(_OPENING_TAGS.sub("", output))
-    if _RANGES.isdisjoint(call.arguments):
-        return path, "\n".join(lines) if lines else output
-    # A range holds the whole file if it starts at line 1 and ends before its limit.
+    if not lines:
+        is_plain = _RANGES.isdisjoint(call.arguments) and not output.startswith(_NO_FILE)
+        return (path, output) if is_plain else None
+    # The lines count from 1, so they are the whole file unless a limit ended them.
     limits = [call.arguments[name] for name in _LIMITS if call.arguments.get(name) is not None]
-    if lines and all(isinstance(limit, int) and len(lines) < limit for limit in limits):
-        return path, "\n".join(lines)
-    return None
+    is_whole = all(isinstance(limit, int) and len(lines) < limit for limit in limits)
+    return (path, "\n".join(lines)) if is_whole else None
 
 
 def _numbered_lines(output: str) -> list[str] | None:
