@@ -10,6 +10,8 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.peers import ONE_THREAD
+
 HERE = Path(__file__).parent
 PAGE = HERE.parent / "docs" / "benchmarks.md"
 GROUPS = {
@@ -38,9 +40,8 @@ def hardware():
 
 def measured(name):
     """Its section, unless it broke off, and whether it met every target."""
-    one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
     command = [sys.executable, "-m", f"benchmarks.{name}"]
-    done = subprocess.run(command, env=os.environ | one_thread, stdout=subprocess.PIPE, encoding="utf-8")
+    done = subprocess.run(command, env=os.environ | ONE_THREAD, stdout=subprocess.PIPE, encoding="utf-8")
     print(printed := done.stdout.strip(), flush=True)
     if done.returncode and "**not met**" not in printed:
         return None, False

@@ -6,18 +6,17 @@ the simulations of `estimators` are the independent check.
 """
 
 import csv
-import sys
 from collections import defaultdict
 from dataclasses import replace
 from datetime import datetime
-from pathlib import Path
 
 import numpy as np
 
 from benchmarks import telling
+from benchmarks.shared import SHARED, need
 from fieldlift.stats import Sample, Signal, analyse
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "calibration" / "real_structure.csv"
+DATA = SHARED / "calibration" / "real_structure.csv"
 DAY = 86_400
 # The share of each signal's bad outcomes that the better model avoids (for confirmed, turns into good ones).
 PLANTED = {"confirmed": 0.03, "praise": 0.4, "on_course": 0.3, "bash": 0.3, "steerability": 0.2}
@@ -142,16 +141,11 @@ def measure(sample, relabel, draws, seed=0):
     return np.mean(separated), np.mean(plain), {name: np.mean(hits) for name, hits in covered.items()}
 
 
-def need_data():
-    if not DATA.exists():
-        sys.exit(f"This benchmark needs {DATA}.")
-
-
 def placebo(draws):
     """Each draw replaces the model labels, so that no model differs. For coverage, one model then avoids a
     fixed share of its bad outcomes. Trust a single signal less where everyone changed models on one date.
     """
-    need_data()
+    need(DATA)
     sample, rows = load(), []
     designs = {
         "Permuted within each person": permuted,

@@ -12,6 +12,7 @@ import numpy as np
 
 from benchmarks import calibration, telling
 from benchmarks.rollouts import MARGIN, checked, crowd, first_decision, regulars, resampled, rollout, support
+from benchmarks.shared import need
 from fieldlift.stats import analyse, canary
 
 BATCH = 50
@@ -41,7 +42,7 @@ def timely(world, runs, harm, sessions, batch=BATCH, seed=0, **design):
 
 
 def real():
-    calibration.need_data()
+    need(calibration.DATA)
     return calibration.load()
 
 

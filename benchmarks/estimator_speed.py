@@ -16,11 +16,9 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from benchmarks import telling
-from benchmarks.peers import installed, offline
+from benchmarks.peers import ONE_THREAD, installed, offline
 from benchmarks.worlds import World
 from fieldlift.stats import Sample, Signal, analyse, bradley_terry
-
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 DOUBLEML = """
 import json, sys, time

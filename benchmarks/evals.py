@@ -73,7 +73,7 @@ def ours(count, at_once):
         options = (
             f"t.jsonl --model m --base-url {server.url} --concurrency {at_once} --backend bubblewrap --json"
         )
-        took, printed = timed([sys.executable, "-m", "fieldlift", "eval", "run", *options.split()], folder)
+        took, printed = timed([*peers.FIELDLIFT, "eval", "run", *options.split()], folder)
     assert json.loads(printed)["passed"] == count
     return took
 

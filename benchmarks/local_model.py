@@ -16,12 +16,9 @@ import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from benchmarks import peers, telling
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-CACHE = user_cache_path("fieldlift-benchmarks")
 
 TASKS = [
     {
@@ -119,30 +116,22 @@ out.close()
 
 
 def server_program():
-    installed = CACHE / "llama.cpp/bin/llama-server"
+    installed = peers.CACHE / "llama.cpp/bin/llama-server"
     if program := shutil.which("llama-server") or shutil.which(installed):
         return program
     if not shutil.which("micromamba"):
         sys.exit("Put llama.cpp's llama-server on the PATH, or micromamba to install it.")
-    command = [
-        "micromamba",
-        "create",
-        "-y",
-        "-p",
-        installed.parents[1],
-        "-c",
-        "conda-forge",
-        "llama.cpp=*=cpu*",
-    ]
-    subprocess.run(command, check=True)
+    peers.prepare(
+        "micromamba", "create", "-y", "-p", installed.parents[1], "-c", "conda-forge", "llama.cpp=*=cpu*"
+    )
     return installed
 
 
 def weights():
-    path = CACHE / "smollm2-360m.gguf"
+    path = peers.CACHE / "smollm2-360m.gguf"
     if not path.exists():
         python = peers.installed("gguf", "safetensors", "huggingface-hub") / "python"
-        subprocess.run([python, "-c", CONVERT, MODEL, path.with_suffix(".part")], check=True)
+        peers.prepare(python, "-c", CONVERT, MODEL, path.with_suffix(".part"))
         path.with_suffix(".part").rename(path)
     return path
 
@@ -184,7 +173,7 @@ def tasks():
     with tempfile.TemporaryDirectory() as name, serving(folder := Path(name)) as url:
 
         def fieldlift(*arguments):
-            command = [sys.executable, "-m", "fieldlift", *arguments, "--store", folder / "store.db"]
+            command = [*peers.FIELDLIFT, *arguments, "--store", folder / "store.db"]
             return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
         (folder / "tasks.json").write_text(json.dumps(TASKS))

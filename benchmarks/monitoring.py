@@ -16,7 +16,8 @@ import numpy as np
 import sqlalchemy as sa
 
 from benchmarks import telling
-from benchmarks.calibration import need_data
+from benchmarks.calibration import DATA
+from benchmarks.shared import need
 from benchmarks.traffic import CAUSES, Calibration, Synthetic, fill, sessions
 from fieldlift.config import Config
 from fieldlift.ingest import Scorer
@@ -102,7 +103,7 @@ def _design(name, daily, every):
 
 @contextmanager
 def scratch(seed):
-    need_data()
+    need(DATA)
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder, "store.db")) as store:
         yield Scorer(store, Config()), np.random.default_rng(seed)
 

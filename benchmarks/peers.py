@@ -2,17 +2,27 @@
 
 import shutil
 import subprocess
+import sys
 import venv
 
 from platformdirs import user_cache_path
 
+CACHE = user_cache_path("fieldlift-benchmarks")
+FIELDLIFT = [sys.executable, "-m", "fieldlift"]
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def prepare(*command):
+    """Runs an installer. What it prints is kept off standard output, which becomes a page of the docs."""
+    subprocess.run(command, stdout=sys.stderr, check=True)
+
 
 def installed(*requirements):
     """The `bin` folder of an environment that holds these, in the user's cache folder."""
-    folder = user_cache_path("fieldlift-benchmarks") / requirements[0].replace("==", "-")
+    folder = CACHE / requirements[0].replace("==", "-")
     if not (folder / "ready").exists():
         venv.create(folder, clear=True, with_pip=True)
-        subprocess.run([folder / "bin/python", "-m", "pip", "install", "--quiet", *requirements], check=True)
+        prepare(folder / "bin/python", "-m", "pip", "install", "--quiet", *requirements)
         (folder / "ready").touch()
     return folder / "bin"
 

@@ -135,10 +135,10 @@ def _drawn(kind, rng):
         value = rng.choice([some(HEX, 32), some(ALNUM, 24)])
     else:
         value = _personal(kind, word, some, rng)
-    shown = {"e-mail address": f"{value}@example.org", "the user's own pattern": f"CASE-{value}"}.get(
+    whole = {"e-mail address": f"{value}@example.org", "the user's own pattern": f"CASE-{value}"}.get(
         kind, value
     )
-    return value, rng.choice((PASSWORDS | OPAQUE | PERSONAL)[kind]).format(shown)
+    return value, rng.choice((PASSWORDS | OPAQUE | PERSONAL)[kind]).format(whole)
 
 
 def _personal(kind, word, some, rng):

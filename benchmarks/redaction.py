@@ -11,11 +11,11 @@ from pathlib import Path
 from unittest import mock
 
 from benchmarks import outlets, peers, planting, telling
+from benchmarks.shared import CORPUS, need
 from fieldlift.ingest import cleaning, reading
 from fieldlift.redact import mask, redacted
 from fieldlift.redact.placeholders import PLACEHOLDER
 
-CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"
 PLANTED = 500
 PEER = "detect-secrets==1.5.0"
 SCAN = """
@@ -78,6 +78,7 @@ def leaks(seed):
 
 def corpus_texts():
     """Every message, command and output, cut as for the store but not masked."""
+    need(CORPUS)
     texts = []
     with unmasked():
         for path in filter(Path.is_file, sorted(CORPUS.rglob("*"))):

@@ -17,8 +17,9 @@ from statistics import fmean
 
 from benchmarks import platforms, telling
 from benchmarks.ingest import INGEST, run
+from benchmarks.peers import FIELDLIFT, ONE_THREAD
 from benchmarks.platforms import BEST, BUSIEST, LIFTS
-from benchmarks.tokens import CORPUS, FIELDLIFT
+from benchmarks.shared import CORPUS, need
 from fieldlift.board import SIGNALS, measures, turns
 from fieldlift.board.cards import Cards
 from fieldlift.config import Config
@@ -48,7 +49,7 @@ def stored(path):
 def board(path):
     os.sync()  # or it would wait for the writes that made its store
     command = [*FIELDLIFT, "board", "--json", "--store", path]
-    return run(command, path.parent, weigh=True, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    return run(command, path.parent, weigh=True, **ONE_THREAD)
 
 
 def rates(cards):
@@ -130,6 +131,7 @@ def cost(sessions):
     """For each session, with the program's start taken off. The real logs are the whole corpus; a small
     session is a step log of three replies. The board's figures come from 100,000 copies of the interactive
     sessions' scorecards, where people chose."""
+    need(CORPUS)
     copies, rows = min(sessions, COPIES), []
     small = (talk(f"s{n}", BAD, PLAIN, GOOD, opener=f"Fix bug {n}") for n in range(min(sessions, SMALL)))
     with ingested(talk("only", GOOD)) as (path, start):

@@ -8,20 +8,19 @@ requests and other tools' faults have tests but no labelled data.
 """
 
 import json
-import sys
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 from scipy.stats import binomtest
 
 from benchmarks import telling
+from benchmarks.shared import SHARED, need
 from fieldlift.signals.shell import NAME, Verdict, clip, judge, traits
 
 # Chosen from row counts alone, before any row was read or any rule written. Never read their rows.
 SET_ASIDE = frozenset({"gruckion", "EntityProcess", "FSM1", "badlogic", "pc035860"})
-LABELS = Path(__file__).resolve().parents[2] / "shared" / "labels" / "shell.jsonl"
+LABELS = SHARED / "labels" / "shell.jsonl"
 FAILED = {"check_failed", "command_error", "environment"}
 
 Row = dict[str, Any]
@@ -74,8 +73,7 @@ def speed(rows: Sequence[Row]) -> str:
 
 def told(*, aside: bool) -> list[Row]:
     """The calls of those owners, once their scores are printed."""
-    if not LABELS.is_file():
-        sys.exit("The labelled calls are missing. Put them at ../shared/labels/shell.jsonl.")
+    need(LABELS)
     with LABELS.open(encoding="utf-8") as lines:
         rows = [row for row in map(json.loads, lines) if (row["repo"].split("/")[0] in SET_ASIDE) == aside]
     title = f"{len(rows)} {'set-aside' if aside else 'working'} calls"

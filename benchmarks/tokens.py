@@ -8,13 +8,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from benchmarks import telling
-from benchmarks.peers import offline
+from benchmarks.peers import CACHE, FIELDLIFT, offline, prepare
+from benchmarks.shared import CORPUS, need
 
-CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"
-FIELDLIFT = [sys.executable, "-m", "fieldlift"]
 CCUSAGE = "20.0.24"
 # Each agent's folder in the corpus, its name in ccusage, and where it keeps its logs
 AGENTS = {"claude_code": ("claude", ".claude/projects"), "codex": ("codex", ".codex/sessions")}
@@ -28,11 +25,11 @@ KINDS = {
 
 def ccusage():
     """Its path. It is installed from npm on first use, in the user's cache folder."""
-    folder = user_cache_path("fieldlift-benchmarks") / f"ccusage-{CCUSAGE}"
+    folder = CACHE / f"ccusage-{CCUSAGE}"
     if not (program := folder / "node_modules/.bin/ccusage").exists():
         if not shutil.which("npm"):
             sys.exit("ccusage needs Node.js. Install it, so that `npm` is on the PATH.")
-        subprocess.run(["npm", "install", "--silent", "--prefix", folder, f"ccusage@{CCUSAGE}"], check=True)
+        prepare("npm", "install", "--silent", "--prefix", folder, f"ccusage@{CCUSAGE}")
     return program
 
 
@@ -98,4 +95,5 @@ def unknown_costs():
 
 
 if __name__ == "__main__":
+    need(CORPUS)
     telling.run(__doc__, [totals, unknown_costs])

@@ -9,6 +9,7 @@ Chinese turns are nearly all from one owner, and mostly pushback, which raises F
 `--without examples` shows what that part adds.
 """
 
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -97,6 +98,8 @@ def speeds(models: dict[str, Predict], turns: list[Turn], rounds: int = 3) -> di
 
 
 def accuracy(without: str | None):
+    if without not in (None, "vectors", "examples"):
+        sys.exit(f"--without is {without!r}. Give vectors or examples.")
     rows, ours = real_rows(), LocalLabeller.name
     true, given, models = targets(rows), {}, {}
     for name, train in ((ours, partial(local, without=without)), ("TF-IDF", tf_idf)):
