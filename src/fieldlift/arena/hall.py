@@ -11,13 +11,13 @@ from importlib.util import find_spec
 from fieldlift import store
 from fieldlift.agent import Budget, Journal
 from fieldlift.arena import draws, views
-from fieldlift.arena.bench import Bench
 from fieldlift.arena.blind import Blind
 from fieldlift.arena.brief import Brief
 from fieldlift.arena.match import Match
 from fieldlift.arena.pulse import Pulse
 from fieldlift.arena.side import Side
 from fieldlift.arena.views import ENDINGS, SideView, View
+from fieldlift.arena.workspace import Workspace
 from fieldlift.errors import FieldliftError, InputError, StoreError
 from fieldlift.experiments import registry
 from fieldlift.gateway.upstreams import Upstreams
@@ -47,7 +47,7 @@ class Hall:
         if not (find_spec("openai") and find_spec("jsonschema")):
             raise InputError('The arena needs an extra. In the clone, run: pip install ".[agent]"')
         self._endpoints = {model: _endpoint(model, upstreams, keys) for model in models}
-        with Bench({}).box as box:
+        with Workspace({}).box as box:
             self.cautions = [f"{box.backend}: {limit}" for limit in box.unenforced]
         self._blind = Blind(models)
         self._matches: dict[str, Match] = {}
@@ -77,7 +77,7 @@ class Hall:
         return [match for match in list(self._matches.values()) if not match.is_over]
 
     def find(self, id: str) -> Match | None:
-        """One that is live, or lately finished and not forgotten since."""
+        """The match with this id, if it is live, or lately finished and not forgotten since."""
         match = self._matches.get(id)
         if match and match.is_over:
             with self._store.reading() as db:
@@ -88,16 +88,12 @@ class Hall:
         task, brief = brief.task, brief.checked()
         with self._starting, ExitStack() as undo:
             self._make_room()
-            experiment, now, pulse, sides = (
-                registry.find(self._store, self.experiment),
-                time.time(),
-                Pulse(),
-                [],
-            )
+            experiment = registry.find(self._store, self.experiment)
+            now, pulse, sides = time.time(), Pulse(), []
             for draw in (draws.battle if brief.battle else draws.alone)(experiment, now):
-                undo.enter_context((bench := Bench(brief.files)).box)
+                undo.enter_context((workspace := Workspace(brief.files)).box)
                 endpoint = self._endpoints[draw.model or ""]
-                sides.append(Side(draw, endpoint, bench, self._journal, pulse, self._blind))
+                sides.append(Side(draw, endpoint, workspace, self._journal, pulse, self._blind))
             match = Match(Record(secrets.token_hex(12), now), task, sides, pulse, self._store)
             with self._store.writing() as db:
                 votes.save(db, match.record)

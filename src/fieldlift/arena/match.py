@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from fieldlift.arena.bench import Made
 from fieldlift.arena.pulse import Pulse
 from fieldlift.arena.seat import Action, OutOfTurn
 from fieldlift.arena.side import Side
 from fieldlift.arena.views import ENDINGS, View
+from fieldlift.arena.workspace import OutputFile
 from fieldlift.errors import InputError
 from fieldlift.store import Store, ref, votes
 from fieldlift.store.votes import Ending, Record, Vote
@@ -26,7 +26,7 @@ class Match:
 
     @property
     def can_vote(self) -> bool:
-        """Not where an endpoint failed, since the vote would be on that."""
+        """A battle in which an endpoint failed takes no vote, since the vote would be on that."""
         done = all(side.seat.state in ("waiting", "stopped", "answered") for side in self.sides)
         return done and len(self.sides) == 2 and not self.record.ending
 
@@ -36,7 +36,7 @@ class Match:
 
     @property
     def idle(self) -> float:
-        """Seconds. A page that only looks on does not keep a match alive."""
+        """The seconds since anything happened. A page that only looks on does not keep a match alive."""
         is_working = not self.is_over and any(side.seat.state == "working" for side in self.sides)
         return 0 if is_working else time.monotonic() - self.pulse.last
 
@@ -50,7 +50,7 @@ class Match:
                 return view
             return replace(view, ending=ending, note=ENDINGS[ending], vote=self.record.vote)
 
-    def file(self, side: str, number: int) -> Made | None:
+    def file(self, side: str, number: int) -> OutputFile | None:
         results = self._side(side).results
         return (results.exact if self.is_over else results.blind).get(number)
 

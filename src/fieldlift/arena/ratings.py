@@ -9,7 +9,7 @@ _WINNERS = {"a": "model_a", "b": "model_b", "tie": "tie", "both_bad": "tie"}
 
 
 def ratings(scorer: Scorer) -> Ratings:
-    """Under the names that the board uses."""
+    """Each model's rating, under the name that the board uses."""
     from fieldlift.tables.votes import rate_votes  # the table library is slow to load
 
     with scorer.store.reading() as db:

@@ -7,12 +7,12 @@ from typing import Any
 
 from fieldlift.agent import Agent, Bash, Journal, Pricing, Result, Stop, Toolbox, Transcript
 from fieldlift.arena import views
-from fieldlift.arena.bench import SETTINGS, Bench, Results
 from fieldlift.arena.blind import Blind
 from fieldlift.arena.brief import Brief
 from fieldlift.arena.pulse import Pulse
 from fieldlift.arena.seat import Ended, Seat
 from fieldlift.arena.views import File, SideView, State
+from fieldlift.arena.workspace import SETTINGS, Results, Workspace
 from fieldlift.errors import FieldliftError
 from fieldlift.llm import Endpoint, EndpointError
 from fieldlift.sandbox import SandboxError
@@ -35,23 +35,29 @@ class _Stoppable:
 
     spec = Bash.spec
 
-    def __init__(self, bench: Bench, seat: Seat) -> None:
-        self._bash, self._bench, self._seat = Bash(bench.box, SETTINGS.timeout), bench, seat
+    def __init__(self, workspace: Workspace, seat: Seat) -> None:
+        self._bash, self._workspace, self._seat = Bash(workspace.box, SETTINGS.timeout), workspace, seat
 
     def __call__(self, arguments: dict[str, Any], seconds: float) -> Result:
-        return self._seat.attend(lambda: self._bash(arguments, seconds), self._bench.box.interrupt)
+        return self._seat.attend(lambda: self._bash(arguments, seconds), self._workspace.box.interrupt)
 
 
 class Side:
     def __init__(
-        self, draw: Assignment, endpoint: Endpoint, bench: Bench, journal: Journal, pulse: Pulse, blind: Blind
+        self,
+        draw: Assignment,
+        endpoint: Endpoint,
+        workspace: Workspace,
+        journal: Journal,
+        pulse: Pulse,
+        blind: Blind,
     ) -> None:
-        self.model, self._bench, self._blind = endpoint.model, bench, blind
+        self.model, self._workspace, self._blind = endpoint.model, workspace, blind
         header = Header(key="", population="interactive", project="arena", model=self.model, assignment=draw)
         self.transcript: Transcript = _Sealed(journal, header)
         self.seat = Seat(self.transcript, pulse, blind, self._collect)
         self.results = Results({}, {})
-        tools, pricing = Toolbox([_Stoppable(bench, self.seat)]), Pricing(journal.scorer.config)
+        tools, pricing = Toolbox([_Stoppable(workspace, self.seat)]), Pricing(journal.scorer.config)
         self._agent = Agent(endpoint, tools, self.transcript, pricing, self.seat)
 
     def start(self, brief: Brief) -> None:
@@ -86,10 +92,10 @@ class Side:
             if not isinstance(error, FieldliftError):
                 log.exception("A match in the arena failed; please report this.")
             self.seat.see(self.transcript.add(Notice(key="", kind="gap", text=str(error))))
-        with suppress(SandboxError), self._bench.box:  # what was done so far is handed back all the same
+        with suppress(SandboxError), self._workspace.box:  # what was done so far is handed back all the same
             self._collect()
         if outcome:
             self.seat.settle(*outcome)
 
     def _collect(self) -> None:
-        self.results = self._bench.results(self._blind)
+        self.results = self._workspace.results(self._blind)

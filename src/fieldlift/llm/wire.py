@@ -71,11 +71,11 @@ class Completion:
 
     @property
     def tokens(self) -> tuple[int, int] | None:
-        """In and out."""
+        """The tokens in, cached ones included, and out."""
         return (self.usage.input + self.usage.cache_read, self.usage.output) if self.usage else None
 
     def in_words(self) -> Self:
-        """With each call as a line of its text instead."""
+        """The same completion, with each call turned into a line of its text."""
         lines = [self.text, *(f"{call.function.name} {call.function.arguments}" for call in self.calls)]
         return replace(self, text="\n".join(filter(None, lines)), calls=())
 

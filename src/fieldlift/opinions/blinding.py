@@ -16,7 +16,7 @@ _VERSION = r"(?: ?\d\w{0,9})?(?:[-.][a-z\d]{1,12}){0,6}"
 
 
 def hide(text: str, names: Iterable[str | None] = ()) -> str:
-    """Without these names or any known maker's, and the versions that follow them."""
+    """The text without these names or any known maker's, and the versions that follow them."""
     own = [re.escape(name) for name in sorted(filter(None, names), key=len, reverse=True) if len(name) > 1]
     pattern = rf"(?<![a-z\d])(?:{'|'.join([*own, _MAKERS])})(?![a-z]){_VERSION}"
     return re.sub(pattern, HIDDEN, text, flags=re.I)

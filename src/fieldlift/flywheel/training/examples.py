@@ -26,7 +26,7 @@ NO_ROOM = "had no prompt, or did not fit into --max-chars"
 NOT_WHOLE = "held a call or text that the store does not have whole"
 
 
-def supervised(outcomes: Outcomes, most: int) -> Iterator[Found]:
+def supervised(outcomes: Outcomes, max_chars: int) -> Iterator[Found]:
     """Each move is trained on once at most. One that failed or was corrected is only ever in a prompt."""
     if not (good := outcomes.good()):
         return
@@ -37,8 +37,8 @@ def supervised(outcomes: Outcomes, most: int) -> Iterator[Found]:
         if move and not move.is_whole:
             move = None
             yield NOT_WHOLE
-        if stretch and (not move or size([*stretch, move]) > most // 2):
-            room = most - size(stretch[:-1]) - len(stretch[-1].written)
+        if stretch and (not move or size([*stretch, move]) > max_chars // 2):
+            room = max_chars - size(stretch[:-1]) - len(stretch[-1].written)
             before = prompt(turns[: place - len(stretch)], room)
             yield Example(before, stretch, None, turns) if before else NO_ROOM
             stretch = []

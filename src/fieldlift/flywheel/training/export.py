@@ -29,7 +29,11 @@ Kind = Literal["corrections", "sft", "preference"]
 
 CARD_MARK = "<!-- fieldlift flywheel export -->"
 _LONGEST_LINE = 64 << 20
-_BARREN = {"sft": "had no confirmed or repaired work", "corrections": "had no correction in words"}
+_NOTHING_FOUND: dict[Kind, str] = {
+    "corrections": "had no correction in words",
+    "sft": "had no confirmed or repaired work",
+    "preference": "had no correction",
+}
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ class Plan:
 
 @dataclass
 class Account:
-    """Its names are redacted."""
+    """What an export wrote, and what it left out. The names in it are redacted."""
 
     plan: Plan
     files: Counter[Path] = field(default_factory=Counter)  # examples, as in the next three
@@ -70,6 +74,12 @@ class Account:
     @property
     def examples(self) -> int:
         return self.files.total()
+
+    def add(self, file: Path, model: str, session: Scorecard) -> None:
+        self.files[file] += 1
+        self.models[redacted(model)] += 1
+        self.harnesses[redacted(session.harness)] += 1
+        self.populations[session.population] += 1
 
 
 @dataclass(frozen=True)
@@ -101,14 +111,12 @@ def export(
                     written.add(each.likeness)
                     origin = {"session_id": redacted(facts.id)} if plan.format == "trl" else {}
                     opened[side].write(msgspec.json.encode(each.fields | origin) + b"\n")
-                    account.files[plan.files[side]] += 1
-                    account.models[redacted(cohort.model_name(each.model or facts.model or "unknown"))] += 1
-                    account.harnesses[redacted(facts.harness)] += 1
-                    account.populations[facts.population] += 1
+                    model = cohort.model_name(each.model or facts.model or "unknown")
+                    account.add(plan.files[side], model, facts)
             if account.examples > before:
                 account.sessions.append(facts)
             elif not found:
-                account.sessions_left_out[_BARREN.get(plan.kind, "had no correction")] += 1
+                account.sessions_left_out[_NOTHING_FOUND[plan.kind]] += 1
         described.write(f"{CARD_MARK}\n{card(account)}".encode())
     return account
 
@@ -199,7 +207,7 @@ def _require_replaceable(path: Path, database: str) -> None:
 
 
 def _is_export(path: Path) -> bool:
-    """Or is absent or empty."""
+    """Whether the file is an earlier export, or is absent or empty."""
     if not path.is_file():
         return not path.exists()
     with path.open("rb") as file:

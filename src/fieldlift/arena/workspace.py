@@ -12,7 +12,7 @@ MOST_RESULTS, RESULTS_MB = 50, 20
 
 
 @dataclass(frozen=True)
-class Made:
+class OutputFile:
     name: str
     content: bytes
 
@@ -21,12 +21,12 @@ class Made:
 class Results:
     """Copies, by number. So no request ever names a path, and a download outlives the sandbox."""
 
-    exact: Mapping[int, Made]
-    blind: Mapping[int, Made]
+    exact: Mapping[int, OutputFile]
+    blind: Mapping[int, OutputFile]
     left_out: int = 0
 
 
-class Bench:
+class Workspace:
     def __init__(self, files: Mapping[str, bytes]) -> None:
         self.box = open_sandbox(SETTINGS)
         self._numbers: dict[str, int] = {}
@@ -45,9 +45,11 @@ class Bench:
         exact, room = {}, RESULTS_MB << 20
         for path in sorted(paths, key=lambda path: (path.count("/"), path))[:MOST_RESULTS]:
             if (content := self._read(path)) is not None and len(content) <= room:
-                exact[self._numbers.setdefault(path, len(self._numbers) + 1)] = Made(path, content)
+                exact[self._numbers.setdefault(path, len(self._numbers) + 1)] = OutputFile(path, content)
                 room -= len(content)
-        hidden = {n: Made(blind.path(made.name), blind.content(made.content)) for n, made in exact.items()}
+        hidden = {
+            n: OutputFile(blind.path(made.name), blind.content(made.content)) for n, made in exact.items()
+        }
         return Results(exact, hidden, len(paths) - len(exact))
 
     def _read(self, path: str) -> bytes | None:
