@@ -122,3 +122,20 @@ def test_a_langfuse_download_and_a_bulk_export_are_the_same(workspaces):
         assert (card.id, card.person, card.components) == ("ticket-42", "u7", {"prompt": "3"})
         assert (card.human_turns, tokens(card), card.cost) == (1, (40, 10, 60), 0.002)
         assert outcomes(work.session()) == [("find_order", "failed", None)]
+
+
+@pytest.mark.parametrize(("stated", "output"), [(10, 510), (600, 600)], ids=["beside", "inside"])
+def test_reasoning_is_part_of_the_output_wherever_the_server_counts_it(workspaces, stated, output):
+    total = 100 + output
+    usage = {"prompt_tokens": 100, "completion_tokens": stated, "total_tokens": total}
+    counts = {"prompt": 100, "completion": stated, "total": total, "completion_details.reasoning": 500}
+    request = {
+        "messages": [{"role": "user", "content": "Hi"}],
+        "response": {
+            "choices": [{"message": {"content": "Hello"}}],
+            "usage": usage | {"completion_tokens_details": {"reasoning_tokens": 500}},
+        },
+    }
+    attributes = {"llm.model_name": "m"} | {f"llm.token_count.{name}": n for name, n in counts.items()}
+    span = {"trace_id": "a1", "span_id": "b2", "attributes": attributes}
+    assert [workspaces().card([record]).output_tokens for record in (request, span)] == [output, output]

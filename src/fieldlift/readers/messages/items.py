@@ -101,6 +101,11 @@ def error_of(body: Json) -> str | None:
     return string(error) or None
 
 
+def with_reasoning(input: int, output: int, reasoning: int, total: object) -> int:
+    """The output with its reasoning. Some servers, such as xAI's, count that apart, as the total shows."""
+    return output + reasoning if number(total) == input + output + reasoning else output
+
+
 def openai_tokens(usage: Json, input: str, output: str) -> Tokens | None:
     """OpenAI counts cached tokens inside the input."""
     if not (usage.get(input) or usage.get(output)):
@@ -108,9 +113,11 @@ def openai_tokens(usage: Json, input: str, output: str) -> Tokens | None:
     details = mapping(usage.get(f"{input}_details"))
     read = number(details.get("cached_tokens"))
     written = number(details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens"))
+    sent, received = number(usage.get(input)), number(usage.get(output))
+    reasoning = number(mapping(usage.get(f"{output}_details")).get("reasoning_tokens"))
     return Tokens(
-        max(number(usage.get(input)) - read - written, 0),
-        number(usage.get(output)),
+        max(sent - read - written, 0),
+        with_reasoning(sent, received, reasoning, usage.get("total_tokens")),
         read,
         written,
         cost=amount(usage.get("cost")),

@@ -8,7 +8,17 @@ import msgspec
 from fieldlift.readers.base import decoded
 from fieldlift.readers.messages import loose
 from fieldlift.readers.messages.fields import first, name_in
-from fieldlift.readers.messages.items import Call, Json, Result, Tokens, amount, mapping, number, string
+from fieldlift.readers.messages.items import (
+    Call,
+    Json,
+    Result,
+    Tokens,
+    amount,
+    mapping,
+    number,
+    string,
+    with_reasoning,
+)
 from fieldlift.readers.steps import Draw
 from fieldlift.readers.traces.span import Span
 from fieldlift.session import Assignment
@@ -65,6 +75,12 @@ _MODEL = (
 )
 _INPUT = ("gen_ai.usage.input_tokens", "llm.token_count.prompt", "gen_ai.usage.prompt_tokens")
 _OUTPUT = ("gen_ai.usage.output_tokens", "llm.token_count.completion", "gen_ai.usage.completion_tokens")
+_REASONING = (
+    "gen_ai.usage.reasoning.output_tokens",
+    "llm.token_count.completion_details.reasoning",
+    "gen_ai.usage.reasoning_tokens",
+)
+_TOTAL = ("gen_ai.usage.total_tokens", "llm.token_count.total", "llm.usage.total_tokens")
 _CACHE_READ = (
     "gen_ai.usage.cache_read.input_tokens",
     "llm.token_count.prompt_details.cache_read",
@@ -149,6 +165,8 @@ def facts_of(span: Span) -> Json:
 
 def tokens_of(attributes: Json) -> Tokens | None:
     input, output = number(first(attributes, _INPUT)), number(first(attributes, _OUTPUT))
+    if reasoning := first(attributes, _REASONING):
+        output = with_reasoning(input, output, number(reasoning), first(attributes, _TOTAL))
     read, written = number(first(attributes, _CACHE_READ)), number(first(attributes, _CACHE_WRITE))
     cost = amount(first(attributes, _COST))
     if not cost and "gen_ai.usage.input_cost" in attributes:
