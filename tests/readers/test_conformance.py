@@ -13,7 +13,7 @@ import msgspec
 import pytest
 
 from fieldlift.ingest.cleaning import clean
-from fieldlift.readers import READERS, Log, UnreadableError, messages
+from fieldlift.readers import READERS, Log, UnreadableError, messages, recognised
 from fieldlift.session import Check, Event, Header, Prompt, Response, ToolCall, ToolResult, Usage
 from tests.conftest import SHARED
 from tests.readers.transcripts import SAMPLES, Reading, read
@@ -119,7 +119,7 @@ def test_only_one_reader_claims_it(log):
         claiming = claimants(file)
         particular = [reader.name for reader in claiming if reader not in messages.READERS]
         assert len(particular or claiming) <= 1
-        assert particular in ([], [read(file).reader])
+        assert not particular or particular == [recognised(file, READERS).name]
 
 
 @each_of(OWN + REAL)

@@ -97,8 +97,8 @@ def test_every_real_log_is_read_whole_by_the_reader_of_its_format(shared):
 
 
 def test_the_notes_beside_the_logs_are_refused(shared):
-    for name in ("README.md", "FACTS.tsv", "SOURCES.tsv"):
-        assert "not JSON" in read(shared / "corpus" / name).refusal
+    for name, reason in ("README.md", "not JSON"), ("FACTS.tsv", "a table whose columns"):
+        assert reason in read(shared / "corpus" / name).refusal
 
 
 def test_real_sessions_that_arrive_by_two_routes_count_once(shared, workspaces):

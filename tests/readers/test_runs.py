@@ -176,6 +176,14 @@ def test_an_openhands_sdk_conversation(work):
     assert prompts(work.session())[1] == ("refusal", "Only the old ones")
 
 
+def test_the_events_of_an_openhands_conversation_are_not_looked_at_again(work):
+    """Each look would take the state of every other event, which is slow in a long conversation."""
+    work.ingest(SAMPLES / "openhands/conversation")
+    outcomes = work.ingest(SAMPLES / "openhands/conversation/events").outcomes.values()
+    assert [(outcome.try_again, outcome.side_files) for outcome in outcomes] == [(False, "")] * 5
+    assert all("read from its base_state.json" in outcome.refusal for outcome in outcomes)
+
+
 def eval_file(path, log, zstd=False, header="header.json"):
     entries = {header: {"eval": log["eval"]}}
     entries |= {f"samples/{each['id']}_epoch_{each['epoch']}.json": each for each in log["samples"]}
@@ -241,6 +249,35 @@ def test_tau_bench_pairs_repeated_ids_and_takes_no_thanks_for_a_reply(work):
     session, crashed = (work.scorer.one(card.id).session for card in cards[1:])
     assert [status for _, status, _ in outcomes(session)] == ["failed", "ok"]
     assert isinstance(crashed.events[0], Notice)
+
+
+def tau_bench_run(folder):
+    return save(folder / "alpha-2-airline.json", sample("tau_bench/results/alpha-2-airline.json"))
+
+
+def early_swe_agent_run(folder):
+    run = sample("swe_agent/run/acme__ledger-7/acme__ledger-7.traj") | {"replay_config": None}
+    run["history"] = [{"role": "user", "content": "Totals are off by one.", "agent": "primary"}]
+    return save(folder / "alpha-2__ledger__default__t-0.00__p-0.95/acme__ledger-7.traj", run)
+
+
+@pytest.mark.parametrize("saved", [tau_bench_run, early_swe_agent_run])
+@pytest.mark.parametrize("order", [1, -1], ids=["original first", "copy first"])
+def test_a_copy_whose_path_names_no_model_gives_way_to_the_original(workspaces, home, saved, order):
+    original, alone, both = saved(home), workspaces(), workspaces()
+    alone.ingest(original)
+    for path in [original, shutil.copyfile(original, home / "copy.json")][::order]:
+        report = both.ingest(path, model="beta-1")
+        assert report.sessions == len(alone.cards())
+    assert {card.model for card in both.cards().values()} == {"alpha-2"}
+    assert both.cards() == alone.cards()
+
+
+def test_another_models_crashed_trial_of_the_same_task_still_counts(work, home):
+    first, _, crashed = sample("tau_bench/results/alpha-2-airline.json")
+    work.ingest(tau_bench_run(home))
+    work.ingest(save(home / "other.json", [first | {"traj": first["traj"][:4]}, crashed]), model="beta-1")
+    assert sorted(card.model for card in work.cards().values()) == ["alpha-2"] * 3 + ["beta-1"] * 2
 
 
 @pytest.mark.parametrize("format", ["tau-bench", "inspect"])

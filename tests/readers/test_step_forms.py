@@ -106,6 +106,20 @@ def test_a_table_of_outcomes_is_no_step_log(home):
     assert read(table(home, "session_id,model,score\ns,m,1\n")).reader is None
 
 
+def test_a_table_may_hold_any_of_a_steps_fields_but_a_line_of_code_is_no_header(home):
+    rows = "session_id,model,tool\ns,m,search\n"
+    assert read(table(home, rows)).reader == "the step log"
+    assert read(table(home, f"call(\n{rows}")).reader is None
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"), [("chats.csv", "under [steps]"), ("chats.xlsx", "save it as CSV")]
+)
+def test_a_table_that_cannot_be_read_comes_with_the_next_step(home, name, advice):
+    (home / name).write_bytes(b"conversation,prompt\na,Hi\n" if name.endswith("csv") else b"PK\x03\x04\0\0")
+    assert advice in read(home / name).refusal
+
+
 def test_other_names_are_mapped_in_json(home):
     record = {
         "chat": {"id": 4, "engine": "m"},

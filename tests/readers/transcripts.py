@@ -42,7 +42,8 @@ def sessions(path):
     assert not reading.losses, reading.losses
     for (id, _), event in reading.events.items():
         events[id].append(event)
-    return [Session.of(id, own) for id, own in events.items()]
+    found = (Session.of(id, own) for id, own in events.items())
+    return [each for each in found if each.events or not each.header.parent]  # an alias is no session
 
 
 def session(path):

@@ -9,10 +9,14 @@ from pathlib import Path
 from fieldlift.ingest.files import side_patterns
 from fieldlift.ingest.reading import Outcome
 from fieldlift.readers import NO_FORMAT, READERS
+from fieldlift.readers.base import PART_OF
 
 
 def among(outcomes: Mapping[Path, Outcome]) -> set[Path]:
-    """Those of the refused files. It goes by names, since an archive's members are no longer on disk."""
+    """The refused files that were read along with a log.
+
+    It goes by names, since an archive's members are no longer on disk.
+    """
     refused = defaultdict[str, dict[str, Path]](dict)  # by folder, then by name
     for path, outcome in outcomes.items():
         if outcome.refusal:
@@ -39,4 +43,6 @@ def _place(path: Path) -> tuple[str, str]:
 
 def _is_sound(path: Path, outcome: Outcome, format: str | None) -> bool:
     """Broken JSON is still named, since not every reader reports it."""
-    return path.suffix != ".json" or outcome.refusal == NO_FORMAT or outcome.format == format
+    if path.suffix != ".json" or outcome.format == format:
+        return True
+    return (outcome.refusal or "").startswith((NO_FORMAT, PART_OF))

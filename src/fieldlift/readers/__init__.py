@@ -22,10 +22,11 @@ __all__ = [
     "UnreadableError",
     "configured",
     "reader_for",
+    "recognised",
 ]
 
 # Raise it when a reader learns to get more from a file, so that known files are read again.
-VERSION = 3
+VERSION = 4
 
 NO_FORMAT = "not in a format that fieldlift reads (`fieldlift doctor` lists them)"
 
@@ -51,13 +52,14 @@ READERS = configured({})
 
 def reader_for(path: Path, readers: Sequence[Reader] = READERS) -> Reader:
     """Raises UnreadableError, with the reason, if no reader knows the file or another stands for it."""
-    reader = _recognised(path, readers)
-    if reason := benchmarks.side_file_reason(path):
+    reader = recognised(path, readers)
+    if reason := benchmarks.side_file_reason(path) or reader.skip_reason(path):
         raise UnreadableError(reason)
     return reader
 
 
-def _recognised(path: Path, readers: Sequence[Reader]) -> Reader:
+def recognised(path: Path, readers: Sequence[Reader]) -> Reader:
+    """The reader that knows the file's format. Raises UnreadableError, with the reason, if none does."""
     if streams.is_compressed(path):
         streams.expanded_size(path)
     log, kinds = Log(path, patience=_PATIENCE), []
@@ -69,18 +71,25 @@ def _recognised(path: Path, readers: Sequence[Reader]) -> Reader:
     for name, opening in _OTHER_PACKINGS.items():
         if re.match(opening, log.head()):
             raise UnreadableError(f"it is packed with {name}; unpack it first")
+    if reason := steps.table.refusal(log):
+        raise UnreadableError(reason)
     for record in islice(log.records(dict[str, Any]), _LOOK_AHEAD):
         for reader in readers:
             if reader.knows_record(record):
                 return reader
         kinds.append(str(record.get("type")))
+    raise UnreadableError(_why_unknown(log, kinds))
+
+
+def _why_unknown(log: Log, kinds: list[str]) -> str:
+    """`kinds` holds the type of each record that was read."""
     if kinds and set(kinds) <= BOOKKEEPING | {"queue-operation", "attachment"}:
-        raise UnreadableError("a Claude Code file that holds no conversation")
+        return "a Claude Code file that holds no conversation"
     faults = [problem for problem in log.problems.values() if problem.skipped]
     if not kinds and not faults:
-        raise UnreadableError("the file is empty")
+        return "the file is empty"
     if sum(problem.count for problem in faults) <= len(kinds):
-        raise UnreadableError(NO_FORMAT)
+        return NO_FORMAT
     if len(faults) == 1 and faults[0].count == 1 and log.head().lstrip().startswith((b"{", b"[")):
-        raise UnreadableError(f"{faults[0].reason} (line {faults[0].lines[0]})")
-    raise UnreadableError("not JSON Lines (one whole JSON object on each line)")
+        return f"{faults[0].reason} (line {faults[0].lines[0]})"
+    return "not JSON Lines (one whole JSON object on each line)"

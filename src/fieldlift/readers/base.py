@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypedDict
@@ -10,15 +10,17 @@ from typing import Annotated, Any, Literal, TypedDict
 import msgspec
 from msgspec import Meta
 
-from fieldlift.readers.log import Log
+from fieldlift.readers.log import Log, UnreadableError
 from fieldlift.readers.times import parse_time as parse_time
 from fieldlift.session import Event, Status, Via, stable_key
 
 Entry = tuple[str, Event]  # a session's id, and one of its events
 Count = Annotated[int, Meta(ge=0, le=10**12)]
-
-
 Fact = Literal["models", "times", "people's replies", "exit codes", "tokens", "cost", "rewards"]
+# The files that match a pattern, which starts from a folder. They are on disk by the time that it returns.
+Find = Callable[[Path, str], list[Path]]
+
+PART_OF = "part of"  # starts the reason for skipping a file that is read through another
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,12 @@ class Reader:
     folders: Callable[[], list[Path]] = list  # where the agent keeps its logs on this machine
     patterns: tuple[str, ...] = ("*.jsonl", "*.jsonl.zst", "*.jsonl.gz")  # the logs in those folders
     # Other files that `read` opens, as patterns from the log's folder. `{stem}` is the log's name.
+    # They go along when the log is read in another place, and a change in one has it read again.
     side_files: tuple[str, ...] = ()
+    # Those that no pattern can name. They go along too, but are not watched for changes.
+    linked_files: Callable[[Path, Find], Iterable[Path]] = lambda log, find: ()
+    # Why a file of this format is skipped, if it is read through another
+    skip_reason: Callable[[Path], str | None] = lambda path: None
 
 
 class Stamp(TypedDict):
@@ -76,6 +83,14 @@ class Clock:
             "copied": self.copied,
             "via": self.via,
         }
+
+
+def first_record(path: Path) -> dict[str, Any] | None:
+    """The first JSON object in a file, or None if there is no such file or no whole object in it."""
+    try:
+        return next(Log(path).records(dict[str, Any]), None) if path.is_file() else None
+    except (UnreadableError, OSError):
+        return None
 
 
 def status_of(exit_code: int | None) -> Status:

@@ -1,7 +1,6 @@
 """Cline's editor extension: one folder a task, read from its record of what was on the screen."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from msgspec import Struct
 
 from fieldlift.readers.agents import cline_requests
 from fieldlift.readers.agents.talk import Dollars, Talk, moved, shaped
-from fieldlift.readers.base import Count, Entry, Reader, decoded, parse_time
+from fieldlift.readers.base import Count, Entry, Reader, decoded, first_record, parse_time
 from fieldlift.readers.log import Log, UnreadableError
 from fieldlift.readers.messages.items import mapping, objects, string
 from fieldlift.readers.report import Report
@@ -77,11 +76,8 @@ def read(log: Log) -> Iterator[Entry]:
 
 
 def _model_switches(path: Path) -> list[tuple[float, str]]:
-    if path.is_file():
-        with suppress(OSError, UnreadableError):
-            uses = objects(next(Log(path).records(dict[str, Any]), {}).get("model_usage"))
-            return sorted((parse_time(use.get("ts")) or 0, string(use.get("model_id"))) for use in uses)
-    return []
+    uses = objects(mapping(first_record(path)).get("model_usage"))
+    return sorted((parse_time(use.get("ts")) or 0, string(use.get("model_id"))) for use in uses)
 
 
 def _add(talk: Talk, message: Message, log: Log, *, asked: bool) -> None:
@@ -115,5 +111,5 @@ READER = Reader(
     recognises,
     folders=folders,
     patterns=(_SCREEN,),
-    side_files=("task_metadata.json",),
+    side_files=("task_metadata.json", _SCREEN),
 )

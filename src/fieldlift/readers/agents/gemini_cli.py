@@ -178,5 +178,5 @@ READER = Reader(
     recognises,
     folders=folders,
     patterns=("chats/*.json", "chats/*.jsonl", "chats/*/*.json", "chats/*/*.jsonl"),
-    side_files=("../.project_root",),
+    side_files=("../.project_root", "../../.project_root"),
 )

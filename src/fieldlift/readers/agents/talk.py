@@ -45,7 +45,7 @@ class Talk:
         self.model: str | None = None
         self.clock = Clock(agent, via)
         self.calls: dict[object, ToolCall] = {}
-        self._log = log
+        self.log = log
         self._record: object = None
         self._counts: Counter[str] = Counter()
         self._events: list[Event] = []
@@ -95,7 +95,7 @@ class Talk:
 
     def result(self, id: object, report: Report) -> None:
         if id not in self.calls:
-            return self._log.skip("a tool result whose call is not in the log")
+            return self.log.skip("a tool result whose call is not in the log")
         call = self.calls[id].key
         result = ToolResult(
             # A later report on the call must not be taken for another copy of this one.

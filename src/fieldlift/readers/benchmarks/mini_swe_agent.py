@@ -178,7 +178,7 @@ def _report(run: Run, result: Result, extra: Json) -> Report | None:
 READER = Reader(
     "mini-swe-agent",
     read,
-    ("models", "times", "people's replies", "exit codes", "tokens", "cost"),
+    ("models", "times", "people's replies", "exit codes", "tokens", "cost", "rewards"),
     recognises,
     knows_head,
     folders=lambda: [platformdirs.user_config_path("mini-swe-agent")],

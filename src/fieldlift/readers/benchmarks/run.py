@@ -3,19 +3,18 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from msgspec import structs
 
 from fieldlift.readers.agents.talk import Talk
-from fieldlift.readers.base import Entry, decoded
-from fieldlift.readers.log import Log, UnreadableError
+from fieldlift.readers.base import Entry, decoded, first_record
+from fieldlift.readers.log import Log
 from fieldlift.readers.messages import outcomes
 from fieldlift.readers.messages.fields import at
 from fieldlift.readers.messages.items import Call, Item, Json, Result, Tokens
 from fieldlift.readers.report import Report
-from fieldlift.session import Check, Event, Usage, stable_key
+from fieldlift.session import Check, Event, Header, Usage, stable_key
 
 # Where SWE-bench's verdicts are found, from the folder of a run's log
 VERDICTS = ("report.json", "results.json", "../results.json")
@@ -24,11 +23,18 @@ _JUDGED = ("submitted_ids", "unresolved_ids", "empty_patch_ids", "error_ids")
 
 
 class Run(Talk):
-    """Call `finish` for the events."""
+    """One run of a task. Its events are held until `finish` gives them all."""
 
-    def __init__(self, log: Log, session: str, model: str | None, agent: str | None = None) -> None:
-        super().__init__(log, session, agent)
-        self.log, self.model = log, model
+    def __init__(
+        self, log: Log, session: str, model: str | None, agent: str | None = None, alias: str | None = None
+    ) -> None:
+        """`alias` is for a run whose model, and so whose id, comes from its file's path.
+
+        It is the same under any path. A copy whose path names no model joins the original through it, and
+        as a second-hand account then gives way.
+        """
+        super().__init__(log, session, agent, "traffic" if alias and not model else "file")
+        self.model, self._alias = model, alias
         self._closing: list[Event] = []
 
     def tell(self, items: Iterable[Item]) -> None:
@@ -77,7 +83,14 @@ class Run(Talk):
             self.spent(total)
             events += [event for _, event in self.entries()]
         closing = [structs.replace(event, time=self.clock.time) for event in self._closing]
-        return [(self.session, event) for event in events + closing]
+        return [(self.session, event) for event in events + closing] + self._link()
+
+    def _link(self) -> list[Entry]:
+        """Makes the original the parent of its alias, or the alias the parent of a copy."""
+        if not self._alias:
+            return []
+        child, parent = (self._alias, self.session) if self.model else (self.session, self._alias)
+        return [(child, Header(key=stable_key(child, "same run", parent), via="traffic", parent=parent))]
 
 
 def summed(parts: Sequence[Tokens | Usage]) -> Tokens:
@@ -94,23 +107,19 @@ def run_id(label: str | None, *identity: object) -> str:
 
 def side_file(path: Path, log: Log) -> Json:
     """The object in a file beside a log. One that is there but cannot be read is reported."""
-    if not path.is_file():
-        return {}
-    try:
-        if record := next(Log(path).records(dict[str, Any]), None):
-            return record
-    except (UnreadableError, OSError):
-        pass
-    log.skip(f"{path.name}, which belongs to this log, cannot be read")
-    return {}
+    record = first_record(path)
+    if record is None and path.is_file():
+        log.skip(f"{path.name}, which belongs to this log, cannot be read")
+    return record or {}
 
 
 class Verdicts:
     """What SWE-bench's evaluation said of the runs in a folder."""
 
     def __init__(self, log: Log) -> None:
-        folder, quiet = log.path.absolute().parent, Log(log.path)  # such names may be anyone's files
-        self._reports = [side_file(folder / name, quiet) for name in VERDICTS]
+        folder = log.path.absolute().parent
+        # Such names may be anyone's files, so one that cannot be read is no fault of the log.
+        self._reports = [first_record(folder / name) or {} for name in VERDICTS]
 
     def of(self, task: str | None) -> bool | None:
         for report in self._reports if task else ():

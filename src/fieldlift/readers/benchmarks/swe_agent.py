@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from fieldlift.readers.base import Entry, Reader, decoded, text_of
@@ -41,18 +42,14 @@ def _run(record: Json, log: Log, verdicts: Verdicts) -> list[Entry]:
     request = next((text_of(each.get("content")) for each in history if each.get("role") == "user"), "")
     # The first step's duration tells two trials apart. Without it, only all their steps do.
     identity = steps[:1] if steps and steps[0].get("execution_time") else steps
-    if (
-        info
-        and len(identity) == len(steps)
-        and not info.get("exit_status")
-        and "swe_agent_version" not in info
-    ):
+    is_unfinished = info and not info.get("exit_status") and "swe_agent_version" not in info
+    if is_unfinished and len(identity) == len(steps):
         raise UnreadableError("a SWE-agent run that has not finished")
     said = [[step.get(name) for name in ("response", "action", "execution_time")] for step in identity]
-    folder = next(filter(None, (_FOLDER.match(each.name) for each in log.path.absolute().parents[:2])), None)
-    model = model or (folder[1] if folder else "")
+    alias = None if model else run_id(named, named, request, said)
+    model = model or _model_in_path(log.path)
     task = named or task_in_name(log.path)
-    run = Run(log, run_id(named, named, model, request, said), model or None)
+    run = Run(log, run_id(named, named, model, request, said), model or None, alias=alias)
     run.facts(harness="swe_agent", population="benchmark", task=task, model=run.model)
     run.prompt(string(at(config, "problem_statement", "text")) or request)
     for position, step in enumerate(steps):
@@ -72,6 +69,11 @@ def _run(record: Json, log: Log, verdicts: Verdicts) -> list[Entry]:
     return run.finish(Tokens(sent, received, cost=amount(stats.get("instance_cost"))))
 
 
+def _model_in_path(path: Path) -> str:
+    named = (_FOLDER.match(folder.name) for folder in path.absolute().parents[:2])
+    return next((found[1] for found in named if found), "")
+
+
 def _steps_in(history: list[Json]) -> list[Json]:
     """A demonstration has only the chat."""
     return [
@@ -81,4 +83,4 @@ def _steps_in(history: list[Json]) -> list[Json]:
     ]
 
 
-READER = Reader("SWE-agent", read, ("models", "tokens", "cost"), recognises, side_files=VERDICTS)
+READER = Reader("SWE-agent", read, ("models", "tokens", "cost", "rewards"), recognises, side_files=VERDICTS)

@@ -11,9 +11,9 @@ from fieldlift.readers.log import Log
 from fieldlift.readers.steps import table
 from fieldlift.readers.steps.events import Batch, Progress
 from fieldlift.readers.steps.fields import FIELDS, Draw, Step, parse, remarks
-from fieldlift.readers.steps.names import TELLING, Names
+from fieldlift.readers.steps.names import Names, is_step
 
-__all__ = ["Batch", "Draw", "Progress", "Step", "parse", "reader", "remarks"]
+__all__ = ["Batch", "Draw", "Progress", "Step", "parse", "reader", "remarks", "table"]
 
 
 def reader(fields: Mapping[str, str]) -> Reader:
@@ -29,7 +29,7 @@ def reader(fields: Mapping[str, str]) -> Reader:
 
 
 def _recognises(record: dict[str, Any]) -> bool:
-    return "session_id" in record and (record.keys() <= FIELDS or not TELLING.isdisjoint(record))
+    return is_step(record, has_others=not record.keys() <= FIELDS)
 
 
 def _read(log: Log, names: Names) -> Iterator[Entry]:

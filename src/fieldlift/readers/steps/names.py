@@ -1,7 +1,7 @@
 """Other names for the fields of a step: those in the user's settings, and the titles of columns."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -13,7 +13,8 @@ from fieldlift.readers.steps.fields import FIELDS, Step
 
 Place = tuple[str, ...]  # the way to a field inside a step
 
-TELLING = frozenset({"user_input", "model_output", "execution", "user_feedback", "verified", "assignment"})
+# Fields that other formats with a `session_id` do not have
+_OUR_OWN = frozenset({"user_input", "model_output", "execution", "user_feedback", "verified", "assignment"})
 
 # Columns may leave out the parent's name where nothing else could be meant.
 _FLAT = {
@@ -54,6 +55,11 @@ class Names:
         for place, value in sorted(found.items(), key=lambda item: len(item[0])):
             put(step, place, value)
         return step
+
+
+def is_step(fields: Collection[str], *, has_others: bool) -> bool:
+    """Whether a record or a table with these fields, and perhaps unknown ones, is a step log's."""
+    return "session_id" in fields and not (has_others and _OUR_OWN.isdisjoint(fields))
 
 
 def plain(title: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from fieldlift.readers.documents import MAX_RECORD
 from fieldlift.readers.log import Log, UnreadableError
 from fieldlift.readers.steps import cells
-from fieldlift.readers.steps.names import TELLING, Names, Place, plain, put
+from fieldlift.readers.steps.names import Names, Place, is_step, plain, put
 
 _TOP = 50  # the rows in which a header is looked for
 _SEPARATORS = ",;\t|"
@@ -23,15 +23,31 @@ class Layout:
 
 
 def layout(head: bytes, names: Names) -> Layout | None:
-    """Where the header is: the first row that names a session's id and something that happened."""
+    """Where the header is: the first row whose titles are those of a step."""
     if head.lstrip().startswith((b"{", b"[")):
         return None
     for above, line in enumerate(head.splitlines()[:_TOP]):
         for separator in _SEPARATORS:
             titles = (title.strip('"') for title in _text(line[:10_000]).split(separator)[:200])
-            found = {place[0] for title in titles if len(title) < 100 for place in names.places(title)}
-            if "session_id" in found and not TELLING.isdisjoint(found):
+            columns = [names.places(title) if len(title) < 100 else [] for title in titles if title.strip()]
+            found = {place[0] for column in columns for place in column}
+            # Further down, a line of prose or code could hold a few of the names by chance.
+            is_only_ours = above == 0 and len(columns) > 1 and all(columns)
+            if is_step(found, has_others=not is_only_ours):
                 return Layout(above, separator)
+    return None
+
+
+def refusal(log: Log) -> str | None:
+    """What to do about a file that no reader knows by its head, if its name says that it is a table."""
+    suffix = log.path.suffix.lower()
+    if suffix in (".xlsx", ".xls", ".ods"):
+        return "a workbook; if it is a step log, save it as CSV"
+    if suffix in (".csv", ".tsv") and not log.head().lstrip().startswith((b"{", b"[")):
+        return (
+            "a table whose columns are not a step log's, such as session_id and user_input; "
+            "give their names under [steps] in fieldlift.toml"
+        )
     return None
 
 

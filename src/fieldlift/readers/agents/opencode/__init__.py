@@ -1,5 +1,6 @@
 """OpenCode: its database, an export of one session, or the older folder with one file an object."""
 
+import glob
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,11 +9,12 @@ from typing import Any
 from fieldlift.readers.agents.opencode import conversation, database
 from fieldlift.readers.agents.opencode.records import Info
 from fieldlift.readers.agents.talk import moved, shaped
-from fieldlift.readers.base import Entry, Reader, parse_time
+from fieldlift.readers.base import Entry, Find, Reader, first_record, parse_time
 from fieldlift.readers.log import Log, UnreadableError
 from fieldlift.readers.messages.items import mapping
 
 _ID = re.compile(r"(ses|msg|prt)_[\w-]{1,100}")
+_MESSAGES = ("../../message/{stem}/*.json", "../message/{stem}/*.json")  # the second is the first layout's
 
 
 def folders() -> list[Path]:
@@ -69,27 +71,30 @@ def _stored_messages(log: Log, session: str) -> list[dict[str, Any]]:
         messages, parts = root.parent / "message" / session, root.parent / "part"
     if not messages.is_dir():
         raise UnreadableError("an OpenCode session with no messages in the storage/message folder beside it")
-    found: list[dict[str, Any]] = [
-        message | {"parts": list(_objects(parts / name, log))}
-        for name, message in _named_objects(messages, log)
+    found = [
+        message | {"parts": list(_objects(parts / name, log).values())}
+        for name, message in _objects(messages, log).items()
     ]
     return sorted(found, key=lambda message: parse_time(mapping(message.get("time")).get("created")) or 0)
 
 
-def _objects(folder: Path, log: Log) -> Iterator[dict[str, Any]]:
-    return (record for _, record in _named_objects(folder, log))
-
-
-def _named_objects(folder: Path, log: Log) -> Iterator[tuple[str, dict[str, Any]]]:
+def _objects(folder: Path, log: Log) -> dict[str, dict[str, Any]]:
+    """The object in each file of a folder, by the file's name."""
+    found = {}
     for path in sorted(filter(Path.is_file, folder.glob("*.json"))):
-        try:
-            record = next(Log(path).records(dict[str, Any]), None)
-        except (UnreadableError, OSError):
-            record = None
-        if record is None:
+        if (record := first_record(path)) is None:
             log.skip(f"the file {folder.name}/{path.name} is broken")
         else:
-            yield path.stem, record
+            found[path.stem] = record
+    return found
+
+
+def _part_files(log: Path, find: Find) -> Iterator[Path]:
+    """The parts of each of a session's messages, in either layout of the storage folder."""
+    for pattern in _MESSAGES:
+        for message in find(log.parent, pattern.format(stem=glob.escape(log.name.partition(".")[0]))):
+            for folder in (message.stem, f"{message.parent.name}/{message.stem}"):
+                yield from find(message.parent, f"../../part/{folder}/*.json")
 
 
 READER = Reader(
@@ -100,5 +105,6 @@ READER = Reader(
     knows_head=lambda head: head.startswith(database.MAGIC),
     folders=folders,
     patterns=("*.db", "ses_*.json"),
-    side_files=("{stem}.db-wal", "../../message/{stem}/*.json"),
+    side_files=("{stem}.db-wal", "{stem}.db-journal", *_MESSAGES),
+    linked_files=_part_files,
 )

@@ -1,21 +1,24 @@
 """The Agent Trajectory Interchange Format, alone or as part of a Harbor job."""
 
+import glob
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from fieldlift.readers.base import Entry, Reader, parse_time, text_of
+from fieldlift.readers.base import Entry, Find, Reader, first_record, parse_time, text_of
 from fieldlift.readers.benchmarks.atif.steps import Steps, tokens_in
-from fieldlift.readers.benchmarks.atif.trial import TRAJECTORY, Trial, is_result, is_trial, trial_in
+from fieldlift.readers.benchmarks.atif.trial import FILES, TRAJECTORY, Trial, is_result, is_trial, trial_in
 from fieldlift.readers.benchmarks.run import Run, run_id, side_file
-from fieldlift.readers.log import Log
+from fieldlift.readers.log import Log, UnreadableError
 from fieldlift.readers.messages.fields import at, first
 from fieldlift.readers.messages.items import UNIQUE_ID, Json, Tokens, mapping, objects, string
 from fieldlift.session import Usage
 from fieldlift.session.names import plain_key
 
 _PART = re.compile(r"(.*trajectory)\..+\.json")  # a continuation's or a subagent's file
+_REFERENCE = re.compile(rb'"(?:trajectory_path|continued_trajectory_ref)"\s*:\s*"(?:[^"]*/)?([^"/]+)"')
 _MAX_DEPTH = 20
 
 
@@ -60,7 +63,7 @@ def _from_part(path: Path, log: Log) -> list[Entry]:
     if not (part := _PART.fullmatch(path.name)):
         return []
     files = _Files(path.with_name(f"{part[1]}.json"), Log(path))
-    head = side_file(files.path, files.log)
+    head = first_record(files.path) or {}
     entries = files.run(head) if _is_trajectory(head) else []
     return entries if path.name in files.read else []
 
@@ -151,10 +154,30 @@ class _Files:
         return {}
 
 
+def _linked_files(log: Path, find: Find) -> list[Path]:
+    """Every trajectory of the run that this file is a part or the result of."""
+    files = [log, *find(log.parent, TRAJECTORY.as_posix())]
+    for file in files:  # which grows
+        files += set(_referred(file, find)).difference(files)
+    return files
+
+
+def _referred(trajectory: Path, find: Find) -> Iterator[Path]:
+    """Its first part, its continuation and its subagents' runs."""
+    prefix, names = trajectory.name.rpartition("trajectory")[0], {TRAJECTORY.name}
+    with suppress(UnreadableError, OSError):
+        for line in Log(trajectory).lines():
+            names.update(name.decode(errors="replace") for name in _REFERENCE.findall(line))
+    for name in {*names, *(prefix + name for name in names)}:
+        yield from find(trajectory.parent, glob.escape(name))
+
+
 READER = Reader(
     "ATIF (Harbor)",
     read,
     ("models", "times", "tokens", "cost", "rewards"),
     recognises,
-    side_files=("../result.json", "../config.json", "../verifier/reward.*", "*trajectory.*.json"),
+    # The log is a trial's result, or a trajectory one folder below it.
+    side_files=(*FILES, "../result.json", "../config.json", "../verifier/reward.*", "*trajectory.*.json"),
+    linked_files=_linked_files,
 )

@@ -1,9 +1,11 @@
 """A trial's folder in a Harbor job, which holds the task's name and the reward."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fieldlift.readers.base import PART_OF, Find
 from fieldlift.readers.benchmarks.run import side_file
 from fieldlift.readers.log import Log, UnreadableError
 from fieldlift.readers.messages import loose
@@ -11,6 +13,7 @@ from fieldlift.readers.messages.fields import at
 from fieldlift.readers.messages.items import Json, Tokens, amount, mapping, number, string
 
 TRAJECTORY = Path("agent", "trajectory.json")
+FILES = ("result.json", "config.json", "verifier/reward.*", TRAJECTORY.as_posix())  # those that are read
 
 _INNER = {"agent", "verifier"}
 
@@ -63,6 +66,13 @@ def _rewards(folder: Path, log: Log) -> Json:
     return {}
 
 
+def trial_files(path: Path, find: Find) -> Iterator[Path]:
+    """What `side_file_reason` needs beside a file of any format, to know it for a part of a trial."""
+    for folder in path.parents:
+        if folder.name in _INNER:
+            yield from (file for pattern in FILES for file in find(folder.parent, pattern))
+
+
 def side_file_reason(path: Path) -> str | None:
     """Why a file is not to be read, if it is a trial's reward or the agent's own log of it."""
     path = path.absolute()
@@ -70,5 +80,5 @@ def side_file_reason(path: Path) -> str | None:
         return None
     for folder in path.parents if not _INNER.isdisjoint(path.parts) else ():
         if folder.name in _INNER and (folder.parent / TRAJECTORY).is_file() and is_trial(folder.parent):
-            return "part of a Harbor trial, which is read from its agent/trajectory.json"
+            return f"{PART_OF} a Harbor trial, which is read from its agent/trajectory.json"
     return None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from fieldlift.readers.base import Entry, Reader, parse_time, text_of
+from fieldlift.readers.base import PART_OF, Entry, Reader, parse_time, text_of
 from fieldlift.readers.benchmarks.openhands import classic, sdk
 from fieldlift.readers.benchmarks.openhands.terminal import FAKE_REPLY
 from fieldlift.readers.benchmarks.run import VERDICTS, Run, Verdicts, run_id, side_file
@@ -17,7 +17,6 @@ from fieldlift.readers.messages.items import Json, Tokens, mapping, objects, str
 _EVENT_FILE = re.compile(r"(?:event-)?(\d{1,9})(?:-[\w-]+)?\.json")
 _STATE = "base_state.json"
 _SAID = ("message", "args", "llm_message")
-_PART = "one event of an OpenHands conversation, which is read from its {}"
 
 
 def recognises(record: Json) -> bool:
@@ -26,11 +25,10 @@ def recognises(record: Json) -> bool:
 
 
 def read(log: Log) -> Iterator[Entry]:
-    path, verdicts = log.path.absolute(), Verdicts(log)
-    if path.name == _STATE or (path.parent.name == "events" and _EVENT_FILE.fullmatch(path.name)):
-        yield from _from_folder(path, log)
+    if folder := _conversation(log.path.absolute()):
+        yield from _from_folder(folder, log)
         return
-    lists = defaultdict[int, list[Json]](list)
+    verdicts, lists = Verdicts(log), defaultdict[int, list[Json]](list)
     for record in log.records(dict[str, Any]):
         if _is_evaluation(record):
             yield from _run(log, _history(record), record, verdicts)
@@ -57,20 +55,34 @@ def _history(record: Json) -> list[Json]:
     return [event for each in listed for event in objects(each if isinstance(each, list) else [each])]
 
 
-def _from_folder(path: Path, log: Log) -> list[Entry]:
-    """One file stands for the conversation: its state if it has one, else its first event."""
-    folder = path.parent if path.name == _STATE else path.parent.parent
-    if path.name != _STATE and (folder / _STATE).is_file():
-        raise UnreadableError(_PART.format(_STATE))
-    if path.name != _STATE and path.name != "0.json" and (folder / "events" / "0.json").is_file():
-        raise UnreadableError(_PART.format("0.json"))  # without listing the folder for each of its files
+def _conversation(path: Path) -> Path | None:
+    """The folder of the conversation whose state or event a file is, if it is either."""
+    if path.name == _STATE:
+        return path.parent
+    return path.parent.parent if path.parent.name == "events" and _EVENT_FILE.fullmatch(path.name) else None
+
+
+def _event_files(folder: Path) -> list[Path]:
     names = ((_EVENT_FILE.fullmatch(file.name), file) for file in folder.glob("events/*.json"))
-    ordered = sorted((int(named[1]), file) for named, file in names if named)
-    if not ordered:
+    return [file for _, file in sorted((int(named[1]), file) for named, file in names if named)]
+
+
+def _skip_reason(path: Path) -> str | None:
+    """One file stands for a conversation: its state if it has one, else its first event."""
+    if not (folder := _conversation(path.absolute())):
+        return None
+    # The usual names are tried first, which saves listing the folder for each of its files.
+    usual = [file for file in (folder / _STATE, folder / "events" / "0.json") if file.is_file()]
+    main = next(iter(usual or _event_files(folder)), path).name
+    return (
+        None if path.name == main else f"{PART_OF} an OpenHands conversation, which is read from its {main}"
+    )
+
+
+def _from_folder(folder: Path, log: Log) -> list[Entry]:
+    if not (files := _event_files(folder)):
         raise UnreadableError("the state of an OpenHands conversation, without its events folder")
-    if path.name not in (_STATE, ordered[0][1].name):
-        raise UnreadableError(_PART.format(ordered[0][1].name))
-    events = [event for _, file in ordered if (event := side_file(file, log))]
+    events = [event for file in files if (event := side_file(file, log))]
     return _run(log, events, side_file(folder / _STATE, log), None)
 
 
@@ -113,5 +125,6 @@ READER = Reader(
     recognises,
     folders=lambda: [Path.home() / ".openhands" / name for name in ("conversations", "sessions")],
     patterns=(_STATE, "0.json"),
-    side_files=(*VERDICTS, "events/event-*.json", "../events/*.json"),
+    side_files=(*VERDICTS, "events/*.json", "../events/*.json", f"../{_STATE}"),
+    skip_reason=_skip_reason,
 )
