@@ -60,9 +60,15 @@ def test_it_sees_a_store_that_is_being_written(run, work):
     assert run("doctor", "--store", work.path, "--json").json["store"]["sessions"] == 1
 
 
-def test_a_missing_part_comes_with_its_remedy(run, monkeypatch):
-    monkeypatch.setenv("PATH", "")
-    monkeypatch.setitem(sys.modules, "nats", None)
+def test_it_says_where_each_agent_keeps_its_logs_and_which_runs_have_rewards(run):
+    found = formats(run("doctor", "--json"))
+    assert found["Cursor"]["folders"][0].endswith("agent-transcripts")
+    assert all("rewards" in found[name]["tells"] for name in ("SWE-agent", "mini-swe-agent"))
+
+
+@pytest.mark.parametrize("module", ["nats", "jsonschema"])
+def test_a_missing_part_comes_with_its_remedy(run, monkeypatch, module):
+    monkeypatch.setitem(sys.modules, module, None)
     parts = {part["name"]: part["ready"] for part in run("doctor", "--json").json["optional"]}
     assert (parts["judge"], parts["agent"], parts["git"]) == (True, False, False)
     assert 'pip install ".[agent]"' in run("doctor").text

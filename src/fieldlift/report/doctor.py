@@ -58,6 +58,7 @@ def sections(formats: Sequence[Format], store: Survey, parts: Sequence[Part]) ->
             [
                 Table(("Format", "Cannot tell"), gaps, words=(0, 1)),
                 Note(f"Otherwise each tells {words.listed(_FACTS, len(_FACTS))}."),
+                Note("Where a log holds more than its format usually does, that is read too."),
                 Note("Where a log has tokens but no cost, the cost comes from list prices."),
             ],
         ),

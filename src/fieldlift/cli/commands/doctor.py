@@ -10,12 +10,16 @@ from fieldlift.report.doctor import Part
 from fieldlift.sandbox import availability
 from fieldlift.store.survey import survey
 
+_SERVER = (
+    "aiohttp fastapi google.rpc httptools opentelemetry.proto prometheus_client python_multipart uvicorn"
+)
+
 
 def optional_parts() -> list[Part]:
     return [
         _extra("judge", "an LLM judge", "openai"),
-        _extra("server", "serve", "aiohttp fastapi httptools opentelemetry.proto prometheus_client uvicorn"),
-        _extra("agent", "run, eval and stress", "nats openai yaml"),
+        _extra("server", "serve", _SERVER),
+        _extra("agent", "run, eval and stress", "jsonschema nats openai referencing yaml"),
         _extra("flywheel", "search by meaning", "huggingface_hub lancedb onnxruntime tokenizers"),
         _extra("cluster", "PostgreSQL, Dask and S3", "botocore distributed psycopg"),
         Part("git", "sessions on a git branch", shutil.which("git") is not None, "install git"),
@@ -30,11 +34,11 @@ def command(store: options.Store = None, as_json: options.Json = False) -> None:
     """
     config = load_config()
     state = survey(named_store(store, config) or default_store())
-    found = checkup.formats(readers.configured(config.steps), state.outcomes), state, optional_parts()
+    formats, parts = checkup.formats(readers.configured(config.steps), state.outcomes), optional_parts()
     if as_json:
-        output.json(doctor.document(*found))
+        output.json(doctor.document(formats, state, parts))
     else:
-        output.draw(doctor.sections(*found))
+        output.draw(doctor.sections(formats, state, parts))
 
 
 def _extra(name: str, purpose: str, modules: str) -> Part:

@@ -30,7 +30,9 @@ class Line(Struct):
 
 
 def folders() -> list[Path]:
-    return sorted((Path.home() / ".cursor" / "projects").glob("*/agent-transcripts"))
+    """Not the whole of each project's folder. With none, the pattern tells `doctor` where they would be."""
+    projects, pattern = Path.home() / ".cursor" / "projects", "*/agent-transcripts"
+    return sorted(projects.glob(pattern)) or [projects / pattern]
 
 
 def recognises(record: dict[str, Any]) -> bool:
