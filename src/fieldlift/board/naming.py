@@ -4,10 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from msgspec import structs
+
 from fieldlift.board.cards import Cards
 from fieldlift.config import Aliases
+from fieldlift.ingest import Scorer
 from fieldlift.session import Scorecard
 from fieldlift.session.names import model_key, split_model
+from fieldlift.store import names as store_names
 
 
 class ModelNames:
@@ -72,6 +76,15 @@ def renamed(cards: Cards, aliases: Aliases) -> tuple[Cards, ModelNames]:
         project=places.map(project),
     )
     return proper, model
+
+
+def as_listed(scorer: Scorer, card: Scorecard) -> Scorecard:
+    """Under the names that it has among all the store's sessions, with no need of the search index."""
+    with scorer.store.reading() as db:
+        others = [structs.replace(card, model=model) for model in store_names.models(db)]
+        if card.folder:
+            others += [structs.replace(card, project=each) for each in store_names.projects(db, card.folder)]
+    return unify([card, *others], scorer.config.aliases)[0][0]
 
 
 def unify(cards: Sequence[Scorecard], aliases: Aliases) -> tuple[list[Scorecard], ModelNames]:

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from fieldlift.board.naming import unify
+from fieldlift.board.naming import as_listed
 from fieldlift.cli import options, output, sources
 from fieldlift.report import transcript
 
@@ -20,7 +20,7 @@ def command(
     """
     with sources.source(store, paths) as source:
         item = source.scorer.one(id)
-        (card,), _ = unify([source.scorer.score(item)], source.scorer.config.aliases)
+        card = as_listed(source.scorer, source.scorer.score(item))
     if as_json:
         output.json(transcript.as_json(card, item))
     else:
