@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from tests.logs import BAD, GOOD, PLAIN, rivals, shell, step, talk
+from tests.logs import BAD, GOOD, PLAIN, Claude, Codex, rivals, shell, step, talk
 
 
 def models(board):
@@ -137,6 +137,105 @@ def test_a_model_is_shown_with_a_harness_that_it_cannot_be_told_from(run, stored
     board = run("board", "--json").json
     assert [model["label"] for model in board["models"]] == ["alpha-2 + a-cli", "beta-1 + b-cli"]
     assert any("harness" in warning for warning in board["warnings"])
+
+
+def checked(number, passed, **facts):
+    """A session with nothing but its outcome. Six people take turns, over 45 days."""
+    return talk(f"s{number}", day=number % 45, user_id=f"u{number % 6}", verified=passed, **facts)
+
+
+@pytest.mark.parametrize("strays", [1, 15])
+@pytest.mark.parametrize(("by", "other"), [("model", "harness"), ("harness", "model")])
+def test_a_stray_in_a_harness_of_its_own_does_not_end_the_adjustment(run, stored, by, other, strays):
+    """The two rivals are equal, and one of them mostly had the better partner."""
+    random, records = Random(0), []
+    for number in range(240):
+        rival = random.choice("ab")
+        is_helped = random.random() < (0.8 if rival == "a" else 0.2)
+        passed = random.random() < (0.9 if is_helped else 0.2)
+        records += checked(number, passed, **{by: rival, other: "good" if is_helped else "poor"})
+    for number in range(strays):
+        records += checked(1000 + number, number % 2 == 0, model="stray", harness="stray")
+    stored(records)
+    pair = run("compare", "a", "b", "--by", by, "--json").json
+    assert pair["net"]["low"] < 0 < pair["net"]["high"]
+    assert any("ran mostly" in warning for warning in pair["warnings"]) == (strays == 15)
+
+
+@pytest.mark.parametrize("draw", [{}, {"assignment": {"probabilities": {"alpha-2": 0.5, "beta-1": 0.5}}}])
+def test_a_few_replies_do_not_hide_what_the_commands_show(run, stored, draw):
+    broken, records = shell("nope", 127, "bash: nope: command not found"), []
+    for number in range(80):
+        model = ("alpha-2", "beta-1")[number % 2]
+        records += talk(f"s{number}", *[GOOD] * (number < 7), day=number // 2, model=model, **draw)
+        call = broken if model == "beta-1" and number % 3 else shell("ls")
+        records.append({"session_id": f"s{number}", "turn": 9} | call)
+    stored(records)
+    board = run("board", "--json").json
+    assert (board["winner"], board["groups"][0]["headline"]) == ("alpha-2", ["bash"])
+    assert any("on_course is left out of the headline" in warning for warning in board["warnings"])
+
+
+def test_one_task_id_on_every_session_does_not_prevent_a_ranking(run, stored):
+    stored(rivals(15, task_id="default"))
+    board = run("board", "--json").json
+    assert (board["estimator"], board["pairs"][0]["net"]["low"] > 0) == ("within", True)
+
+
+def test_a_ranking_s_cost_is_that_of_its_own_sessions(run, stored):
+    for number in range(2):
+        records = []
+        for task in range(24):
+            facts = {"usage": {"cost": 0.01}} if number else {"usage": {"cost": 1}, "task_id": task // 2}
+            records += checked(100 * number + task, task % 3 > 0, model="ab"[task % 2], **facts)
+        stored(records)
+    groups = run("board", "--json").json["groups"]
+    assert {group["kind"] == "paired": group["models"][0]["cost"] for group in groups} == pytest.approx(
+        {True: 1, False: 0.01}
+    )
+
+
+def test_sessions_without_times_are_told_so(run, stored):
+    stored([record | {"timestamp": None} for record in rivals(12)])
+    assert "The sessions have no times" in run("board").text
+
+
+def test_an_experiment_that_loses_sessions_is_not_told_to_keep_running(run, stored):
+    stored(rivals(20, assignment={"probabilities": {"alpha-2": 0.9, "beta-1": 0.1}}))
+    shown = run("board").text
+    assert "More sessions will not settle it" in shown
+    assert "keep the experiment running" not in shown
+
+
+def test_a_gap_that_was_shown_is_not_called_too_small_to_show(run, stored):
+    stored(rivals(together=False))
+    assert "To rule out other causes, run an experiment" in run("board").text
+
+
+@pytest.mark.parametrize(("options", "is_warned"), [((), True), (("--half-life", 4), False)])
+def test_a_leader_that_takes_more_replies_is_named_by_the_sessions_that_count(
+    run, stored, options, is_warned
+):
+    """It needed many empty replies long ago, and no longer does."""
+    records = []
+    for day in [*range(20), *range(100, 120)]:
+        extra = [PLAIN] * (day % 3 + 6 * (day < 100))
+        records += talk(f"a{day}", PLAIN, GOOD, *extra, day=day)
+        records += talk(f"b{day}", BAD, BAD, *[PLAIN] * (day % 4), day=day, model="beta-1")
+    stored(records)
+    assert ("more replies a session than beta-1" in run("board", *options).text) == is_warned
+
+
+def test_show_names_a_session_as_the_list_does(run, stored):
+    stored([*talk("a", model="gpt-4o-2024-05-13"), *talk("b", model="gpt-4o-2024-08-06")])
+    stored(Claude("c").user("Fix it").says("Done."))
+    stored(Codex("d", git={"repository_url": "https://example.com/acme/shop.git"}).user("Go").says("Done."))
+    rows = run("sessions", "--json").json
+    assert len({row["model"] for row in rows}) == 4
+    assert [row["project"] for row in rows].count("example.com/acme/shop") == 2
+    for row in rows:
+        shown = run("show", row["id"], "--json").json
+        assert {field: shown[field] for field in row} == row
 
 
 def test_randomised_components_are_estimated_together(run, stored):

@@ -14,12 +14,13 @@ from fieldlift.board.cohort import Cohort, one_population, select
 from fieldlift.board.columns import least
 from fieldlift.board.facts import facts_of
 from fieldlift.board.failures import commonest
+from fieldlift.board.harnesses import PARTNER
 from fieldlift.board.records import Board, Entry, Standing
 from fieldlift.board.request import Request
 from fieldlift.config import Config, ModelFacts
 from fieldlift.errors import InputError
 from fieldlift.ingest import Scorer
-from fieldlift.session import Mark, Scorecard
+from fieldlift.session import Mark
 
 
 def boards(scorer: Scorer, request: Request, among: Iterable[int] | None = None) -> list[Board]:
@@ -31,8 +32,12 @@ def boards(scorer: Scorer, request: Request, among: Iterable[int] | None = None)
         *((treatment.levels(cohort.cards, by).where(bool), f"did not log their {by}") for by in request.by)
     )
     weights = measures.weights(config.board, request.preset)
+    checks = cautions.companion_signals(cohort.cards, config.board.reply_cap)
     samples = {
-        by: treatment.sample(cohort, by, measures.signals(cohort.cards, config.board, weights))
+        by: replace(
+            treatment.sample(cohort, by, measures.signals(cohort.cards, config.board, weights)),
+            companions=checks,
+        )
         for by in request.by
     }
     analyses = _analyse(samples, cohort, request, config)
@@ -65,8 +70,11 @@ def _board(
     scorer: Scorer, request: Request, by: str, cohort: Cohort, sample: stats.Sample, analysis: stats.Analysis
 ) -> Board:
     cards, settings = cohort.cards, scorer.config.board
-    inseparable = by in ("model", "harness") and not treatment.harness_is_separable(cards)
-    standings = [_standing(group, by, cohort, scorer.config, inseparable) for group in analysis.groups]
+    links = treatment.links(cards, by) if by in PARTNER else None
+    arms = [arm for group in analysis.groups for arm in group.arms]
+    compared = [arm.name for arm in arms if arm.rank] or [arm.name for arm in arms]
+    with_harness = by == "model" and links is not None and links.are_unlinked(compared)
+    standings = [_standing(group, by, cards, scorer.config, with_harness) for group in analysis.groups]
     lead = analysis.groups[0] if analysis.groups else None
     per_day = pace.sessions_a_day(cards.started)
     board = Board(
@@ -85,31 +93,15 @@ def _board(
         failures=tuple(commonest(scorer, cards, most=5, examples=1)),
         most_corrected=tuple(_most_corrected(cards, 3).whole(scorer)),
     )
-    return _checked(board, inseparable)
+    board = replace(board, warnings=(*board.warnings, *cautions.cautions(board, links)))
+    return _with_slow_checks(board) if request.explain else board
 
 
-def _checked(board: Board, inseparable: bool) -> Board:
-    cards, request, pair = board.cohort.cards, board.request, board.top_pair
-    warnings = list(board.warnings)
-    if board.lead:
-        ranked = {entry.name for entry in board.lead.ranked}
-        harnesses = cards.harness[treatment.levels(cards, board.by).where(ranked.__contains__)].distinct()
-        mixed_in = inseparable and len(harnesses) > 1
-        warnings += cautions.cautions(board.lead, cards, harness_is_mixed_in=mixed_in)
-    if pair:
-        warnings += cautions.trade_offs(board.leading_pairs, board.weights)
-        warnings += cautions.disagreements(board, pair)
-    board = replace(board, warnings=tuple(warnings))
-    if not request.explain:
-        return board
-    shuffled = (
-        stats.permutation_test(board.sample, pair.a, pair.b) if pair and request.estimator == "auto" else None
-    )
-    return replace(board, placebo=stats.placebo(board.sample), permutation=shuffled)
-
-
-def redirects(card: Scorecard) -> int:
-    return sum(bool(mark & Mark.REDIRECT.value) for mark in card.reply_marks)
+def _with_slow_checks(board: Board) -> Board:
+    pair, sample = board.top_pair, replace(board.sample, companions=())
+    can_shuffle = board.request.estimator == "auto"
+    shuffled = stats.permutation_test(sample, pair.a, pair.b) if pair and can_shuffle else None
+    return replace(board, placebo=stats.placebo(sample), permutation=shuffled)
 
 
 def _most_corrected(cards: Cards, most: int) -> Cards:
@@ -120,12 +112,10 @@ def _most_corrected(cards: Cards, most: int) -> Cards:
     return cards[np.array([row for *_, row in worst], np.intp)]
 
 
-def _standing(group: stats.Group, by: str, cohort: Cohort, config: Config, inseparable: bool) -> Standing:
-    """Cost and companions come from the same pool as the estimate: one experiment's sessions, or the rest."""
-    cards, experiment = cohort.cards, group.name if group.kind == "experiment" else None
-    pooled = treatment.schemes(cohort, by).where(lambda draw: (draw and draw.experiment) == experiment)
-    if group.kind == "paired":
-        pooled &= cards.task.where(bool)
+def _standing(group: stats.Group, by: str, cards: Cards, config: Config, with_harness: bool) -> Standing:
+    """Cost and companions come from the same pool as the raw rates, unless an arm has no session there."""
+    pooled = np.zeros(len(cards), bool)
+    pooled[group.pool] = True
     by_arm = treatment.levels(cards, by).groups()
 
     entries = []
@@ -139,7 +129,7 @@ def _standing(group: stats.Group, by: str, cohort: Cohort, config: Config, insep
             Entry(
                 arm,
                 rows,
-                label=f"{arm.name} + {usual[0][0]}" if inseparable and by == "model" and usual else arm.name,
+                label=f"{arm.name} + {usual[0][0]}" if with_harness and usual else arm.name,
                 cost=math.fsum(costs) / len(costs) if len(costs) else None,
                 seconds=float(np.median(times)) if len(times) else None,
                 totals=companions.totals(sessions),

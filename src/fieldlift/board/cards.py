@@ -1,5 +1,6 @@
 """Scorecards as columns, at a fraction of their size as objects."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from fieldlift.board.columns import Amounts, Bytes, Coded, Rows, compact, numbered, numbering
+from fieldlift.board.columns import Amounts, Bytes, Coded, Rows, compact, least, numbered, numbering
 from fieldlift.ingest import Scorer
 from fieldlift.session import Population, Scorecard
 from fieldlift.stats.sample import Floats, Mask
@@ -102,6 +103,13 @@ class Cards:
 
     def among(self, ids: Container[str]) -> Mask:
         return np.fromiter((id in ids for id in self.ids()), bool, len(self))
+
+    def latest(self, most: int) -> "Cards":
+        """The latest first, then by id. Those with no time come last."""
+        ages = -np.nan_to_num(self.started)
+        rows = least(ages, most)
+        keys = zip(ages[rows].tolist(), self[rows].ids(), rows.tolist(), strict=True)
+        return self[np.array([row for *_, row in heapq.nsmallest(most, keys)], np.intp)]
 
     def component_names(self) -> list[str]:
         return sorted({name for each in self.components.distinct() for name, _ in each})

@@ -1,6 +1,6 @@
 """The sessions that a request selects, and an account of the rest."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -97,14 +97,18 @@ def _matching(field: str, wanted: Sequence[str], cards: Cards, exact: bool = Fal
             if tail in spellings or (field == "project" and any(s.endswith(f"/{tail}") for s in spellings))
         }
         if not loosely and cards:
-            known = ", ".join(sorted(values)[:12]) + (", ..." if len(values) > 12 else "")
-            raise InputError(f"No session has the {field} '{name}'. The store has: {known or 'none'}.")
+            raise unknown_name(field, name, values)
         if exact and name not in values and len(loosely) > 1:
             raise InputError(
                 f"The {field} '{name}' could be {' or '.join(sorted(loosely))}. Name it in full."
             )
         found |= {name} if name in values else loosely
     return column.where(found.__contains__)
+
+
+def unknown_name(kind: str, name: str, known: Collection[str]) -> InputError:
+    some = ", ".join(sorted(known)[:12]) + (", ..." if len(known) > 12 else "")
+    return InputError(f"No session has the {kind} '{name}'. The store has: {some or 'none'}.")
 
 
 def _loose(name: str) -> str:

@@ -72,7 +72,7 @@ COMPANIONS = {
         Companion("false_claims", "Success claimed, check failed", "false_claims", "claims"),
     ],
 }
-
+BY_KEY = {item.key: item for group in COMPANIONS.values() for item in group}
 
 _KNOWN = ("corrections_landed", "corrections_repeated", "corrections_gave_up")
 
@@ -110,7 +110,6 @@ def totals(cards: Cards) -> Counter[str]:
 
 def rates(total: Counter[str]) -> dict[str, float | None]:
     return {
-        item.key: total[item.numerator] / total[item.denominator] if total[item.denominator] else None
-        for group in COMPANIONS.values()
-        for item in group
+        key: total[item.numerator] / total[item.denominator] if total[item.denominator] else None
+        for key, item in BY_KEY.items()
     }

@@ -11,17 +11,21 @@ import numpy as np
 from fieldlift import stats
 from fieldlift.board import companions, failures, treatment, turns
 from fieldlift.board.gaps import Gap, gaps
-from fieldlift.board.questions import DAY, Question, Span, periods
+from fieldlift.board.questions import Kind, Question, Span, periods
 from fieldlift.board.records import Board, Entry, Standing
 from fieldlift.errors import InputError
 from fieldlift.ingest import Scorer
 from fieldlift.session import Scorecard
-from fieldlift.stats.analysis import pools, prepare
 from fieldlift.stats.proportion import proportion
-from fieldlift.stats.sample import Floats, Ints
+from fieldlift.stats.sample import Floats, Ints, Mask
+from fieldlift.stats.table import DAY
 from fieldlift.store import ref
 
+How = Literal["ratio", "sum", "median", "estimate"]
+
 PAGE = 20  # sessions
+
+_HOW: dict[Kind, How] = {"net": "estimate", "time": "median", "count": "sum"}
 
 
 @dataclass(frozen=True)
@@ -68,18 +72,9 @@ class Evidence:
         return math.fsum(self.denominators)
 
     @property
-    def how(self) -> Literal["ratio", "sum", "median", "estimate"]:
+    def how(self) -> How:
         """What turns the two columns into the number. For an estimate they count the sessions used."""
-        kind = self.question.kind
-        return (
-            "estimate"
-            if kind == "net"
-            else "median"
-            if kind == "time"
-            else "sum"
-            if kind == "count"
-            else "ratio"
-        )
+        return _HOW.get(self.question.kind, "ratio")
 
     @property
     def value(self) -> float | None:
@@ -175,12 +170,12 @@ class Ledger:
 
     @cached_property
     def choices(self) -> dict[str, list[str]]:
-        """What this board could be narrowed to, or compared by."""
+        """What this board could be filtered by, or compared by."""
         cards = self.board.cohort.cards
         return {
             "project": sorted(filter(None, cards.project.distinct())),
             "category": sorted(cards.category.distinct()),
-            "by": ["model", "harness", *cards.component_names()],
+            "by": treatment.components(cards),
         }
 
     @cached_property
@@ -188,19 +183,9 @@ class Ledger:
         starts: Floats = np.nan_to_num(self.board.cohort.cards.started)
         return starts
 
-    @cached_property
-    def _pools(self) -> dict[tuple[str, str], Ints]:
-        """The estimators' own split into each experiment, the shared tasks and the rest."""
-        request = self.board.request
-        found = pools(prepare(self.board.sample, request.half_life), request.estimator)
-        return {(pool.kind, pool.name * (pool.kind == "experiment")): pool.table.row for pool in found}
-
     def _pooled(self, standing: Standing, entry: Entry) -> Ints:
         """The sessions of an entry's raw rates."""
-        group = standing.group
-        kind = "observed" if group.kind == "descriptive" else group.kind
-        rows = self._pools[kind, group.name * (kind == "experiment")]
-        arms = treatment.levels(self.board.cohort.cards, self.board.by)
+        rows, arms = standing.group.pool, treatment.levels(self.board.cohort.cards, self.board.by)
         return rows[arms[rows].where(lambda name: name == entry.name)]
 
     def _columns(self, question: Question, standing: Standing | None, rows: Ints) -> tuple[Floats, Floats]:
@@ -217,9 +202,9 @@ class Ledger:
         return top, bottom
 
 
-def _is_used(standing: Standing | None, rows: Ints) -> np.ndarray:
+def _is_used(standing: Standing | None, rows: Ints) -> Mask:
     return np.isin(rows, standing.group.rows if standing and standing.ranked else [])
 
 
-def _inside(starts: Floats, span: Span) -> np.ndarray:
+def _inside(starts: Floats, span: Span) -> Mask:
     return (starts >= max(span.first, 1)) & (starts < span.last + DAY)

@@ -1,22 +1,17 @@
 """What goes wrong most often, with examples from the transcripts."""
 
-import heapq
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from fieldlift.board.cards import Cards
-from fieldlift.board.columns import least
 from fieldlift.board.companions import totals
 from fieldlift.ingest import Labelled, Scorer
 from fieldlift.session import Notice, ToolResult
 from fieldlift.signals import shell
-from fieldlift.stats.sample import Ints
 from fieldlift.store import ref
 
-_PREFIX = "cause:"
+CAUSE = "cause:"  # then a kind of failure and any cause, as in "cause:command_error/path"
 
 
 @dataclass(frozen=True)
@@ -42,6 +37,16 @@ class Record:
     failures: list[Failure]
 
 
+def measure_of(kind: str, cause: str | None) -> str:
+    """The name under which a kind of failure is counted."""
+    return f"{CAUSE}{kind}/{cause}" if cause else f"{CAUSE}{kind}"
+
+
+def kind_and_cause(measure: str) -> tuple[str, str | None]:
+    kind, _, cause = measure.removeprefix(CAUSE).partition("/")
+    return kind, cause or None
+
+
 def by_model(scorer: Scorer, cards: Cards, most: int, examples: int) -> list[Record]:
     """The models with the most tool calls come first."""
     found = []
@@ -52,25 +57,19 @@ def by_model(scorer: Scorer, cards: Cards, most: int, examples: int) -> list[Rec
 
 
 def commonest(scorer: Scorer, cards: Cards, most: int, examples: int) -> list[Failure]:
-    counts = {name: int(count) for name, count in cards.counts.totals().items() if name.startswith(_PREFIX)}
+    counts = {name: int(count) for name, count in cards.counts.totals().items() if name.startswith(CAUSE)}
     names = sorted(counts, key=lambda name: (-counts[name], name))[:most]
     holders = {name: cards.counts.has(name.__eq__) for name in names}
-    recent = {name: _latest(cards, np.flatnonzero(holders[name]), examples) for name in names}
+    recent = {name: list(cards[holders[name]].latest(examples).ids()) for name in names}
     loaded = {item.session.id: item for item in scorer.labelled({ref(i) for n in names for i in recent[n]})}
 
     found = []
     for name in names:
-        kind, _, cause = name.removeprefix(_PREFIX).partition("/")
+        kind, cause = kind_and_cause(name)
         sources = [loaded[id] for id in recent[name] if id in loaded]
-        shown = [example for item in sources if (example := next(_examples(item, kind, cause or None), None))]
-        found.append(Failure(kind, cause or None, counts[name], int(holders[name].sum()), tuple(shown)))
+        shown = [example for item in sources if (example := next(_examples(item, kind, cause), None))]
+        found.append(Failure(kind, cause, counts[name], int(holders[name].sum()), tuple(shown)))
     return found
-
-
-def _latest(cards: Cards, rows: Ints, most: int) -> list[str]:
-    ages = -np.nan_to_num(cards.started[rows])
-    near = least(ages, most)
-    return [id for _, id in heapq.nsmallest(most, zip(ages[near], cards[rows[near]].ids(), strict=True))]
 
 
 def _examples(item: Labelled, kind: str, cause: str | None) -> Iterator[Example]:

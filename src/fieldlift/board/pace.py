@@ -7,11 +7,11 @@ import numpy as np
 
 from fieldlift import stats
 from fieldlift.stats.sample import Numbers
+from fieldlift.stats.table import DAY
 
 GAPS = (0.10, 0.05, 0.02)
 
-_DAY = 86_400
-_RECENT = 56 * _DAY
+_RECENT = 56 * DAY
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ def sessions_a_day(started: Numbers) -> float | None:
     if len(starts) < 2:
         return None
     last = starts.max()
-    span = min(last - starts.min() + _DAY, _RECENT)
-    return float((starts > last - span).sum() / (span / _DAY))
+    span = min(last - starts.min() + DAY, _RECENT)
+    return float((starts > last - span).sum() / (span / DAY))
 
 
 def needs(

@@ -7,25 +7,23 @@ from datetime import UTC, date, datetime
 from typing import Literal
 
 from fieldlift import stats
-from fieldlift.board.companions import COMPANIONS, Companion
+from fieldlift.board.companions import BY_KEY, Companion
+from fieldlift.board.failures import CAUSE
 from fieldlift.board.measures import SIGNALS
 from fieldlift.board.records import Board, Entry, Standing
 from fieldlift.errors import InputError
 from fieldlift.session.names import plain_key
+from fieldlift.stats.table import DAY
 
 Kind = Literal["net", "signal", "cost", "time", "count", "companion"]
 
-DAY = 86_400
-CAUSE = "cause:"  # then a kind of failure and any cause, as in "cause:command_error/path"
-
-_COMPANIONS = {item.key: item for group in COMPANIONS.values() for item in group}
 _KINDS: dict[str, Kind] = {
     "net": "net",
     **dict.fromkeys(SIGNALS, "signal"),
     "cost": "cost",
     "time": "time",
     **dict.fromkeys(("sessions", "replies", "shell_calls"), "count"),
-    **dict.fromkeys(_COMPANIONS, "companion"),
+    **dict.fromkeys(BY_KEY, "companion"),
 }
 _SUCCESSES = {"on_course", "bash", "verified", "steerability", "clean_start", "corrections_landed"}
 _SUCCESSES |= {"shell_success", "first_attempt", "recovery", "last_check_passed", "state_reached"}
@@ -75,7 +73,7 @@ class Question:
 
     @property
     def companion(self) -> Companion | None:
-        return _COMPANIONS.get(self.measure)
+        return BY_KEY.get(self.measure)
 
     @property
     def counts(self) -> tuple[str, str]:

@@ -13,13 +13,12 @@ from fieldlift import stats
 from fieldlift.board.cards import Cards, Scheme
 from fieldlift.board.cohort import Cohort
 from fieldlift.board.columns import Coded
+from fieldlift.board.harnesses import PARTNER, Links
 from fieldlift.errors import InputError
-from fieldlift.stats.arrays import narrowed
+from fieldlift.stats.arrays import small_ints
 from fieldlift.stats.sample import Floats, Labels, Numbers
 
 JOIN = "+"  # between the parts of an arm that sets several components, as in "alpha-2+v2"
-
-_LINK = 10  # sessions of a model in a harness, for that to tell the two apart
 
 
 def levels(cards: Cards, component: str) -> Coded[str | None]:
@@ -30,25 +29,21 @@ def levels(cards: Cards, component: str) -> Coded[str | None]:
     return cards.components.map(lambda logged: dict(logged).get(component))
 
 
+def components(cards: Cards) -> list[str]:
+    """What these sessions can be compared by."""
+    return ["model", "harness", *cards.component_names()]
+
+
 def check_logged(cards: Cards, by: Sequence[str]) -> None:
-    known = ["model", "harness", *cards.component_names()]
+    known = components(cards)
     for component in by:
         if cards and component not in known:
             raise InputError(f"No session logs the component '{component}'. Choose from: {', '.join(known)}.")
 
 
-def harness_is_separable(cards: Cards) -> bool:
-    """Whether models that ran in several harnesses link them all, which tells the two effects apart."""
-    sizes = cards.model.beside(cards.harness).sizes()
-    harnesses: dict[str | None, set[str]] = defaultdict(set)
-    for (model, harness), size in sizes.items():
-        if size >= _LINK:
-            harnesses[model].add(harness)
-    main = {model: harness for (model, harness), _ in reversed(sizes.most_common())}
-    linked = set(list(main.values())[:1])
-    while more := {h for shared in harnesses.values() if shared & linked for h in shared} - linked:
-        linked |= more
-    return linked >= set(main.values())
+def links(cards: Cards, by: str) -> Links:
+    """`by` is "model" or "harness"."""
+    return Links(levels(cards, by), levels(cards, PARTNER[by]))
 
 
 def sample(cohort: Cohort, by: str, signals: Sequence[stats.Signal]) -> stats.Sample:
@@ -56,9 +51,10 @@ def sample(cohort: Cohort, by: str, signals: Sequence[stats.Signal]) -> stats.Sa
     cards = cohort.cards
     numeric: dict[str, Numbers] = {"first-prompt length": cards.opener_length.map(math.log1p).array(float)}
     categorical: dict[str, Labels] = {"opener": cards.opener.array(), "category": cards.category.array()}
-    if by not in ("model", "harness") or harness_is_separable(cards):
-        for other in {"model", "harness"} - {by}:
-            categorical[other] = levels(cards, other).array()
+    if by in PARTNER:
+        categorical[PARTNER[by]] = links(cards, by).covariate().array()
+    else:
+        categorical |= {other: levels(cards, other).array() for other in PARTNER}
     logged = cards.covariates.totals()
     worded = {name for name, text in logged if text is not None}
     for name in sorted({name for name, _ in logged}):
@@ -69,7 +65,7 @@ def sample(cohort: Cohort, by: str, signals: Sequence[stats.Signal]) -> stats.Sa
             numeric[title] = _numbers(cards, name)
     return stats.Sample(
         arm=levels(cards, by).array(),
-        signals=[_narrowed(signal) for signal in signals],
+        signals=[_compacted(signal) for signal in signals],
         person=cards.person.array(),
         project=cards.project.array(),
         start=cards.started,
@@ -82,13 +78,13 @@ def sample(cohort: Cohort, by: str, signals: Sequence[stats.Signal]) -> stats.Sa
 
 def assignments(cohort: Cohort, by: str) -> list[stats.Assignment | None]:
     """Sessions that were drawn alike share one object."""
-    shared = schemes(cohort, by)
+    shared = _schemes(cohort, by)
     drawn = shared.beside(cohort.cards.draw)
     each = [replace(scheme, draw=draw) if scheme and draw else scheme for scheme, draw in drawn.values]
     return list(Coded(drawn.codes, each))
 
 
-def schemes(cohort: Cohort, by: str) -> Coded[stats.Assignment | None]:
+def _schemes(cohort: Cohort, by: str) -> Coded[stats.Assignment | None]:
     """Each session's draw, as chances of this treatment's arms. A draw of something else counts as none."""
     present = set(levels(cohort.cards, by).distinct())
 
@@ -123,8 +119,8 @@ def _words(cards: Cards, name: str) -> Labels:
     return words
 
 
-def _narrowed(signal: stats.Signal) -> stats.Signal:
-    """A board keeps its sample, and a count takes a byte."""
+def _compacted(signal: stats.Signal) -> stats.Signal:
+    """A board keeps its sample, so the counts are held in a small type."""
     columns = {name: getattr(signal, name) for name in ("numerator", "denominator", "against")}
-    narrow: dict[str, Any] = {name: narrowed(each) for name, each in columns.items() if each is not None}
-    return replace(signal, **narrow)
+    small: dict[str, Any] = {name: small_ints(each) for name, each in columns.items() if each is not None}
+    return replace(signal, **small)

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from fieldlift import stats
 from fieldlift.board import companions, measures
 from fieldlift.board.cards import Cards
-from fieldlift.board.questions import CAUSE, Question
+from fieldlift.board.failures import measure_of
+from fieldlift.board.questions import Question
 from fieldlift.ingest import Labelled, Scorer
 from fieldlift.session import Check, Event, Mark, Notice, Prompt, Scorecard, ToolResult
 from fieldlift.signals import shell
@@ -154,7 +155,7 @@ def _calls(item: Labelled, steps: dict[str, _Step]) -> Iterator[_Step]:
             name for name in ("commit", "revert") if name in run.traits and run.verdict == "ok"
         )
         if run.failed or run.cause:
-            step.counts[CAUSE + "/".join(step.labels)] += 1
+            step.counts[measure_of(run.verdict, run.cause)] += 1
             step.output = shell.evidence(run.result.output)
         yield step
 
@@ -172,4 +173,4 @@ def _others(item: Labelled, steps: dict[str, _Step]) -> None:
                 key, _Step(event, "event", event.text if isinstance(event, Notice) else "")
             )
             step.labels = [label.tags[0], str(label.cause)]
-            step.counts.update({CAUSE + "/".join(step.labels): 1, "api_errors": label.tags == ("api_error",)})
+            step.counts.update({measure_of(*step.labels): 1, "api_errors": label.tags == ("api_error",)})

@@ -7,15 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from fieldlift.board import Board
-from fieldlift.board.build import redirects
 from fieldlift.board.cards import Cards
-from fieldlift.board.failures import Failure
+from fieldlift.board.failures import Failure, measure_of
 from fieldlift.board.pace import Need
-from fieldlift.board.questions import CAUSE, Question
+from fieldlift.board.questions import Question
 from fieldlift.board.treatment import levels
 from fieldlift.report import words
 from fieldlift.report.document import Block, Bullets, Command, Note, Section, Table
 from fieldlift.report.links import to_evidence
+from fieldlift.session import Mark
 
 ShowCommand = Callable[[str], str]  # from a session's id to the command line that shows it, or to nothing
 
@@ -42,7 +42,7 @@ def failures_table(found: Sequence[Failure], whose: Question) -> list[Block]:
     """For the web app. `whose` names the sessions in which they were counted."""
     rows = []
     for failure in found:
-        question = replace(whose, measure=CAUSE + "/".join(filter(None, [failure.kind, failure.cause])))
+        question = replace(whose, measure=measure_of(failure.kind, failure.cause))
         examples = [
             " → ".join(words.excerpt(text, 90) for text in (example.call, example.evidence) if text)
             for example in failure.examples
@@ -66,7 +66,8 @@ def failures(board: Board, text: Callable[[str], str] | None) -> Section:
 def most_corrected(board: Board, show: ShowCommand) -> Section:
     blocks: list[Block] = []
     for card in board.most_corrected:
-        stopped = f"{redirects(card)} of {words.count(len(card.reply_marks), 'reply', 'replies')}"
+        redirects = sum(bool(mark & Mark.REDIRECT) for mark in card.reply_marks)
+        stopped = f"{redirects} of {words.count(len(card.reply_marks), 'reply', 'replies')}"
         when = f" on {words.day(card.started)}" if card.started else ""
         blocks.append(f"{card.model}{when}: {stopped} corrected or stopped it")
         blocks += [Command(command)] if (command := show(card.id)) else []
@@ -84,47 +85,42 @@ def needs_table(needs: Sequence[Need], pace: float | None) -> list[Block]:
 
 def next_step(board: Board, options: Sequence[str]) -> Section:
     """`options` are what a command needs to see the same store."""
-    pair, noun = board.top_pair, board.by
+    pair = board.top_pair
     if board.lead is None or board.fault or (board.winner and pair and pair.grade == "randomised"):
         return Section()
-    gap = f"a gap of {words.size(board.smallest_gap or 0)} points or more"
-    if board.is_disputed:
-        reach = "To settle it,"
-    elif board.winner:
-        reach = "To rule out the choice of task,"
-    elif pair:
-        reach = f"These sessions could only have shown {gap}. To settle it,"
+    group = board.lead.group
+    blocks: list[Block]
+    if group.kind == "experiment" and not board.is_disputed and not group.has_mismatch:
+        blocks = [f"{_purpose(board)} keep the experiment running."]
     else:
-        reach = f"Even split at random, this many sessions could only show {gap}. To get an answer,"
+        if board.is_disputed:
+            pair = next(win for _, win in board.elsewhere if pair and win.b == pair.a)
+        names = [pair.a, pair.b] if pair else list(board.entries)
+        rivals = f"{pair.a} or {pair.b}" if pair else _any_two(names, board.by)
+        action = f"run an experiment: let a coin choose {rivals} for each session"
+        blocks = [f"{_purpose(board)} {action}.", *_commands(board, names, options)]
+    note = Note("Both arms together, split 50:50, for a four-in-five chance of seeing the gap.")
+    return Section("What to do next", [*blocks, *needs_table(board.needs, board.pace), note])
+
+
+def _purpose(board: Board) -> str:
+    """Why an experiment is needed, as the start of a sentence."""
+    pair, gap = board.top_pair, f"a gap of {words.size(board.smallest_gap or 0)} points or more"
     if board.is_disputed:
-        pair = next(win for _, win in board.elsewhere if pair and win.b == pair.a)
+        return "To settle it,"
+    if board.winner:
+        return "To rule out the choice of task,"
+    if board.lead and board.lead.group.has_mismatch:
+        return "More sessions will not settle it. Find why the shares are off, and then"
+    if pair and pair.separated:
+        return "To settle it," if pair.grade == "randomised" else "To rule out other causes,"
     if pair:
-        rivals = f"{pair.a} or {pair.b}"
-    else:
-        rivals = (
-            f"{next(iter(board.entries))} or another {noun}"
-            if len(board.entries) == 1
-            else f"one of two {noun}s"
-        )
-    running = board.lead.group.kind == "experiment" and not board.is_disputed
-    action = (
-        "keep the experiment running"
-        if running
-        else f"run an experiment: let a coin choose {rivals} for each session"
-    )
-    return Section(
-        "What to do next",
-        [
-            f"{reach} {action}.",
-            *(
-                []
-                if running
-                else _commands(board, [pair.a, pair.b] if pair else list(board.entries), options)
-            ),
-            *needs_table(board.needs, board.pace),
-            Note("Both arms together, split 50:50, for a four-in-five chance of seeing the gap."),
-        ],
-    )
+        return f"These sessions could only have shown {gap}. To settle it,"
+    return f"Even split at random, this many sessions could only show {gap}. To get an answer,"
+
+
+def _any_two(names: Sequence[str], noun: str) -> str:
+    return f"{names[0]} or another {noun}" if len(names) == 1 else f"one of two {words.plural(noun)}"
 
 
 def _commands(board: Board, names: Sequence[str], options: Sequence[str]) -> list[Block]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from fieldlift.board import Board, Entry, Standing
-from fieldlift.board.companions import COMPANIONS, Companion, rates
+from fieldlift.board.companions import BY_KEY, COMPANIONS, Companion, rates
 from fieldlift.report import links, words
 from fieldlift.report.document import Section, Table
 
@@ -20,11 +20,10 @@ def beside_the_rank(board: Board, standing: Standing) -> Section:
         "made_up_tools": "Made-up tools",
         "switch_rate": "Switched",
     }
-    items = {item.key: item for group in COMPANIONS.values() for item in group}
     rows = [
         [
             cells.name(),
-            *(cells.number(formatted(items[key], rates(entry.totals)[key]), key) for key in titles),
+            *(cells.number(formatted(BY_KEY[key], rates(entry.totals)[key]), key) for key in titles),
         ]
         for entry, cells in links.each(board, standing, standing.entries)
     ]

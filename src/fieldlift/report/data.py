@@ -19,7 +19,7 @@ _COLUMNS = [
     *("name", "by", "group", "estimator", "sessions", "rank_best", "rank_worst"),
     *("net", "net_low", "net_high", "cost", "seconds"),
     *(f"{name}_{part}" for name in SIGNALS for part in ("rate", "effect", "low", "high")),
-    *(item.key for group in companions.COMPANIONS.values() for item in group),
+    *companions.BY_KEY,
 ]
 
 

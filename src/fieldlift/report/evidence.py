@@ -6,8 +6,9 @@ from dataclasses import replace
 from msgspec import to_builtins
 
 from fieldlift.board.evidence import PAGE, Evidence, Period, Share
+from fieldlift.board.failures import CAUSE, kind_and_cause
 from fieldlift.board.gaps import Gap
-from fieldlift.board.questions import CAUSE, Question
+from fieldlift.board.questions import Question
 from fieldlift.board.turns import Turn
 from fieldlift.report import advice, data, method, words
 from fieldlift.report.advice import ShowCommand
@@ -43,8 +44,7 @@ _SHOWN = 3  # turns of a session, in the terminal
 
 def title(question: Question) -> str:
     if question.measure.startswith(CAUSE):
-        kind, _, cause = question.measure.removeprefix(CAUSE).partition("/")
-        return advice.failure_name(kind, cause)
+        return advice.failure_name(*kind_and_cause(question.measure))
     return question.companion.title if question.companion else _TITLES[question.measure]
 
 

@@ -55,14 +55,14 @@ def method(board: Board) -> Section:
     legend = Note(
         f"Rates count each session's first {reply_cap} replies and {call_cap} commands. "
         f"{' '.join(MEANINGS.values())} "
-        "A session is informative if it has a reply (or a command, where none has replies)."
+        "A session is informative if it has a reply or a checked outcome, or where those are rare, "
+        "a command."
     )
     return Section("Method", [Bullets(items), legend])
 
 
 def left_out(board: Board) -> str:
-    reasons = [words.sessions_that(each.sessions, each.reason) for each in board.left_out]
-    return f"Left out: {'; '.join(reasons) or 'nothing'}."
+    return words.left_out((each.sessions, each.reason) for each in board.left_out)
 
 
 def explanation(board: Board, standing: Standing) -> Iterator[Section]:

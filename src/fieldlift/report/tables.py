@@ -112,5 +112,4 @@ def ratings(found: Ratings) -> Iterator[Section]:
 
 
 def _left_out(reasons: Sequence[LeftOut], noun: str) -> str:
-    counted = [words.sessions_that(each.rows, each.reason, noun) for each in reasons]
-    return f"Left out: {'; '.join(counted) or 'nothing'}."
+    return words.left_out(((each.rows, each.reason) for each in reasons), noun)

@@ -1,7 +1,7 @@
 """Numbers and names as people read them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -61,13 +61,9 @@ def dollars(value: float | None) -> str:
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return NONE
-    return (
-        f"{seconds:.0f}s"
-        if seconds < 90
-        else f"{seconds / 60:.0f}m"
-        if seconds < 5400
-        else f"{seconds / 3600:.1f}h"
-    )
+    if seconds < 90:
+        return f"{seconds:.0f}s"
+    return f"{seconds / 60:.0f}m" if seconds < 5400 else f"{seconds / 3600:.1f}h"
 
 
 def span(days: float | None) -> str:
@@ -83,8 +79,12 @@ def day(time: float | None) -> str:
     return NONE if time is None else f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d}"
 
 
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + ('es' if noun.endswith('s') else 's')}"
+def count(number: int, noun: str, several: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else several or plural(noun)}"
+
+
+def plural(noun: str) -> str:
+    return noun + ("es" if noun.endswith("s") else "s")
 
 
 def sessions_that(number: int, reason: str, noun: str = "session") -> str:
@@ -92,6 +92,11 @@ def sessions_that(number: int, reason: str, noun: str = "session") -> str:
     if number == 1:
         reason = re.sub(r"^were\b", "was", reason).replace(" their ", " its ")
     return f"{count(number, noun)} {reason}"
+
+
+def left_out(reasons: Iterable[tuple[int, str]], noun: str = "session") -> str:
+    counted = [sessions_that(number, reason, noun) for number, reason in reasons]
+    return f"Left out: {'; '.join(counted) or 'nothing'}."
 
 
 def listed(names: Sequence[str], most: int = 6) -> str:
@@ -105,7 +110,9 @@ def rank(ranks: tuple[int, int] | None) -> str:
 
 def short_id(id: str) -> str:
     """Enough of a UUID to find it again: a time-ordered one is told apart only after its first 12 digits."""
-    return id[:18] if _UUID.fullmatch(id) and id[14] == "7" else id[:8] if _UUID.fullmatch(id) else id
+    if not _UUID.fullmatch(id):
+        return id
+    return id[:18] if id[14] == "7" else id[:8]
 
 
 def excerpt(text: str, width: int) -> str:

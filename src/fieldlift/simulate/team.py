@@ -11,10 +11,10 @@ from typing import Any
 import msgspec
 
 from fieldlift.simulate import script
+from fieldlift.stats.table import DAY
 
 Step = dict[str, Any]
 
-_DAY = 86_400
 _START = 1_767_571_200  # Monday 2026-01-05
 
 # An event's usual chance, how far the most critical person moves it, and how far a unit of lift does.
@@ -75,7 +75,7 @@ class Team:
             critical = 2 * (person + 0.5) / self.people - 1
             taste = 0 if self.randomised else self.taste * critical / _MOST_LIFT
             (model,) = random.choices(self.models, [math.exp(taste * each.lift) for each in self.models])
-            time = _START + random.randrange(self.days) * _DAY + random.randrange(8 * 3600, 18 * 3600)
+            time = _START + random.randrange(self.days) * DAY + random.randrange(8 * 3600, 18 * 3600)
             first, *rest = _session(random, model, critical, time)
             first |= self._facts(person, model) | {"user_input": random.choice(script.OPENERS)}
             for turn, step in enumerate([first, *rest]):

@@ -85,9 +85,14 @@ def pools(table: Table, estimator: Estimator, *, together: bool = False) -> Iter
         table = table.take(~randomised)
     if estimator == "auto" and (table.task != MISSING).any() and (shared := on_shared_tasks(table)).any():
         part = table.take(shared)
-        if (pool := paired(part, table, pool=part)).plans or shared.all():
+        if (pool := paired(part, table, pool=part)).plans:
             yield pool
             table = table.take(~shared)
+        elif shared.all():
+            # Too few tasks to pair by may still be adjusted for.
+            rest = observed(replace(table, categorical={"task": table.task, **table.categorical}), estimator)
+            yield rest if rest.plans else pool
+            return
     if len(table):
         yield observed(table, estimator)
 

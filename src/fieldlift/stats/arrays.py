@@ -51,7 +51,7 @@ def combine(*columns: Ints) -> Ints:
     return codes
 
 
-def narrowed(values: Floats) -> NDArray[Any]:
+def small_ints(values: Floats) -> NDArray[Any]:
     """Small whole numbers in a quarter of the memory, and any others as they are."""
     small = np.clip(values, -(2**15), 2**15 - 1).astype(np.int16)
     return small if np.array_equal(small, values) else values

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fieldlift.stats.arrays import total
+from fieldlift.stats.results import Pair
 from fieldlift.stats.table import Table
 
 _Z = 3.0
@@ -15,7 +16,7 @@ TOLERATED = {"reply": 0.2, "session": 0.0, "value": 0.0}
 
 
 @dataclass(frozen=True)
-class Attrition:
+class _Attrition:
     """`bias` is how much of the headline's gap the missing outcomes could explain at worst."""
 
     bias: float
@@ -28,7 +29,23 @@ class Attrition:
         return gap - self.bias <= reach / (1 - self.lost)
 
 
-class Outcomes:
+def allow_for_attrition(
+    pairs: Sequence[Pair], table: Table, headline: Sequence[str]
+) -> tuple[list[Pair], list[str]]:
+    """The pairs, without the winners that missing outcomes could explain, and warnings of uneven outcomes."""
+    counts, checked, warnings = _Counts(table, headline), [], []
+    for pair in pairs:
+        if uneven := counts.between(pair.a, pair.b):
+            if pair.winner and pair.net and uneven.undoes(pair.net.estimate, pair.reach):
+                reason = f"{uneven.finding}; the missing ones could explain the gap."
+                pair = replace(pair, winner=None, reason=reason)
+            if not uneven.of_replies:  # Those have a warning of their own among the diagnostics.
+                warnings.append(f"{uneven.finding}.")
+        checked.append(pair)
+    return checked, warnings
+
+
+class _Counts:
     """By arm, how many sessions have each of the headline's signals, and its raw rate."""
 
     def __init__(self, table: Table, headline: Sequence[str]) -> None:
@@ -47,11 +64,11 @@ class Outcomes:
             if o.unit in TOLERATED
         ]
 
-    def between(self, leader: str, other: str) -> Attrition | None:
+    def between(self, leader: str, other: str) -> _Attrition | None:
         found = list(self._uneven(self._arms.index(leader), self._arms.index(other)))
         return replace(found[-1], bias=sum(each.bias for each in found)) if found else None
 
-    def _uneven(self, a: int, b: int) -> Iterator[Attrition]:
+    def _uneven(self, a: int, b: int) -> Iterator[_Attrition]:
         sessions = self._sessions[[a, b]]
         for outcome, seen, y, w in self._signals:
             shares, pooled = seen[[a, b]] / sessions, seen[[a, b]].sum() / sessions.sum()
@@ -67,7 +84,7 @@ class Outcomes:
             bound = min(trimmed, (1 - trimmed) * lost / (1 - lost))
             is_rate = outcome.unit != "value" or bool(np.isin(outcome.y, (0, 1)).all())
             what = "a reply" if outcome.unit == "reply" else f"a value for {outcome.name}"
-            yield Attrition(
+            yield _Attrition(
                 (bound if is_rate else 0) * outcome.weight / self._weight,
                 lost,
                 f"{shares[0]:.0%} of the sessions of {self._arms[a]} have {what}, and {shares[1]:.0%} "

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from fieldlift.stats.arrays import total
-from fieldlift.stats.attrition import Outcomes
+from fieldlift.stats.attrition import allow_for_attrition
 from fieldlift.stats.diagnostics import diagnose
 from fieldlift.stats.estimates import Estimate, Estimates, estimate
 from fieldlift.stats.paired import pass_k
@@ -30,7 +30,7 @@ class Options:
     families: int = 1
 
 
-def boards(pool: Pool, options: Options) -> Iterator[Group]:
+def boards(pool: Pool, options: Options) -> list[Group]:
     """A group for each plan. Other arms join the first, or where people chose, a group of their own."""
     raw = _raw(pool.table)
     missing = {
@@ -47,8 +47,7 @@ def boards(pool: Pool, options: Options) -> Iterator[Group]:
             )
             warnings += found.warnings
             continue
-        seen = Outcomes(pool.table, found.in_headline) if pool.kind != "observed" else None
-        group = _board(plan, found, found.headline, raw, options, seen)
+        group = _board(pool, plan, found, found.headline, raw, options)
         groups.append(
             replace(
                 group,
@@ -57,31 +56,29 @@ def boards(pool: Pool, options: Options) -> Iterator[Group]:
                 warnings=(*pool.warnings, *notes, *group.warnings),
             )
         )
-    others = sorted(
-        (replace(raw[arm], missing=why) for arm, why in missing.items()), key=lambda a: -a.sessions
+    if not missing:
+        return groups
+    rest = _unestimated(pool, raw, missing, warnings)
+    if not groups or pool.kind == "observed":
+        return [*groups, rest]
+    first, count = groups[0], len(rest.rows)
+    short = (Exclusion(count, "used a model with too few sessions to compare"),) if count else ()
+    return [replace(first, arms=first.arms + rest.arms, excluded=first.excluded + short), *groups[1:]]
+
+
+def _unestimated(pool: Pool, raw: Sequence[Arm], missing: Mapping[int, str], warnings: list[str]) -> Group:
+    arms = [replace(raw[arm], missing=why) for arm, why in missing.items()]
+    return Group(
+        kind="descriptive" if pool.kind == "observed" else pool.kind,
+        name=pool.name,
+        estimator="descriptive",
+        why="These sessions support no comparison, so only their raw rates are given.",
+        rows=pool.table.row[np.isin(pool.table.arm, list(missing))],
+        pool=pool.table.row,
+        arms=tuple(sorted(arms, key=lambda arm: -arm.sessions)),
+        excluded=_excluded(pool.dropped, np.array(list(missing))),
+        warnings=tuple(warnings),
     )
-    rows = pool.table.row[np.isin(pool.table.arm, list(missing))]
-    if others and groups and pool.kind != "observed":
-        short = (Exclusion(len(rows), "used a model with too few sessions to compare"),) if len(rows) else ()
-        groups[0] = replace(groups[0], arms=(*groups[0].arms, *others), excluded=groups[0].excluded + short)
-    elif others:
-        kind = "descriptive" if pool.kind == "observed" else pool.kind
-        why = "These sessions support no comparison, so only their raw rates are given."
-        excluded = _excluded(pool.dropped, np.array(list(missing)))
-        groups.append(
-            Group(
-                kind,
-                pool.name,
-                "descriptive",
-                why,
-                rows,
-                tuple(others),
-                (),
-                excluded,
-                warnings=tuple(warnings),
-            )
-        )
-    yield from groups
 
 
 def _raw(table: Table) -> list[Arm]:
@@ -123,17 +120,14 @@ def _excluded(dropped: Sequence[tuple[Ints, str]], arms: Ints) -> tuple[Exclusio
 
 
 def _board(
-    plan: Plan,
-    found: Estimates,
-    headline: Estimate,
-    raw: Sequence[Arm],
-    options: Options,
-    seen: Outcomes | None,
+    pool: Pool, plan: Plan, found: Estimates, headline: Estimate, raw: Sequence[Arm], options: Options
 ) -> Group:
     table, names = plan.table, [raw[arm].name for arm in plan.arms]
     signals = {outcome.name: found.signals.get(outcome.name) for outcome in table.outcomes}
-    checked = list(_pairs(plan, found, headline, signals, options, seen))
-    pairs = [pair for pair, _ in checked]
+    pairs = list(_pairs(plan, found, headline, options))
+    findings: list[str] = []
+    if pool.kind != "observed":
+        pairs, findings = allow_for_attrition(pairs, pool.table, found.in_headline)
     used = np.any([found.outcomes[name].w > 0 for name, each in signals.items() if each], axis=0)
     counts = np.bincount(plan.arm[used], minlength=len(names))
     signed = {name for name, outcome in found.outcomes.items() if (outcome.events > outcome.y).any()}
@@ -142,7 +136,7 @@ def _board(
         name, code = names[index], int(plan.arms[index])
         better = sum(pair.winner is not None and pair.b == name for pair in pairs)
         worse = sum(pair.winner == name for pair in pairs)
-        effects = {signal: each.effect(index) if each else None for signal, each in signals.items()}
+        effects = found.effects(table.outcomes, index)
         net = headline.effect(index)
         arms.append(
             replace(
@@ -163,7 +157,7 @@ def _board(
         )
     place = {arm.name: index for index, arm in enumerate(arms)}
     diagnostics, warnings = diagnose(plan, found, len(table) / sum(raw[arm].sessions for arm in plan.arms))
-    warnings += [f"{finding}." for _, finding in checked if finding][:3]
+    warnings += findings[:3]
     for covariate, affected in found.tangled.items():
         if affected.any():
             warnings.append(f"{covariate} goes together with the model, so the estimates include its effect.")
@@ -173,6 +167,7 @@ def _board(
         estimator=plan.estimator,
         why=plan.why,
         rows=table.row[used],
+        pool=pool.table.row,
         arms=tuple(arms),
         pairs=tuple(sorted(pairs, key=lambda pair: (place[pair.a], place[pair.b]))),
         excluded=_excluded((*table.dropped, (table.arm[~used], "had no outcome to count")), plan.arms),
@@ -186,52 +181,40 @@ def _board(
     )
 
 
-def _pairs(
-    plan: Plan,
-    found: Estimates,
-    headline: Estimate,
-    signals: Mapping[str, Estimate | None],
-    options: Options,
-    seen: Outcomes | None,
-) -> Iterator[tuple[Pair, str | None]]:
-    """Each pair, and what was found of its missing outcomes."""
-    k = len(plan.arms)
+def _pairs(plan: Plan, found: Estimates, headline: Estimate, options: Options) -> Iterator[Pair]:
+    table, k = plan.table, len(plan.arms)
     alpha = 0.05 / (k * (k - 1) / 2) / options.families
     for index, (a, b) in enumerate(combinations(plan.arms.tolist(), 2), k):
         grade, reason = plan.grade(a, b, float(headline.df[index]))
         tangled = [name for name, affected in found.tangled.items() if affected[index]]
         if tangled and grade != "descriptive":
-            grade, reason = (
-                "sequential",
-                f"The choice between them cannot be told apart from {', '.join(tangled)}.",
-            )
-        effects = {name: each.effect(index) if each else None for name, each in signals.items()}
-        pair = Pair(plan.table.arms[a], plan.table.arms[b], grade, reason, headline.effect(index), effects)
+            grade = "sequential"
+            reason = f"The choice between them cannot be told apart from {', '.join(tangled)}."
+        pair = Pair(
+            table.arms[a],
+            table.arms[b],
+            grade,
+            reason,
+            headline.effect(index),
+            found.effects(table.outcomes, index),
+            companions=found.effects(table.companions, index),
+        )
         if headline.value[index] < 0:
             pair = pair.reversed()
-        uneven = seen.between(pair.a, pair.b) if seen else None
         if pair.net:
-            margin = pair.net.estimate - headline.reach(index, alpha)
+            reach = headline.reach(index, alpha)
+            margin = pair.net.estimate - reach
             pair = replace(
                 pair,
+                reach=reach,
                 separated=margin > 0,
                 winner=pair.a if margin > 0 and grade in ("randomised", "concurrent") else None,
                 # An interval of 60% ends at the 80th percentile, which is the power.
-                smallest_gap=headline.reach(index, alpha) + headline.reach(index, 0.4),
+                smallest_gap=reach + headline.reach(index, 0.4),
                 p_value=headline.p_value(index),
                 overturned_by=margin / _HIDDEN_IMBALANCE if margin > 0 and grade != "randomised" else None,
             )
-            if (
-                pair.winner
-                and uneven
-                and pair.net
-                and uneven.undoes(pair.net.estimate, pair.net.estimate - margin)
-            ):
-                pair = replace(
-                    pair, winner=None, reason=f"{uneven.finding}; the missing ones could explain the gap."
-                )
-        # Uneven replies have a warning of their own among the diagnostics.
-        yield pair, uneven.finding if uneven and not uneven.of_replies else None
+        yield pair
 
 
 def _counts(

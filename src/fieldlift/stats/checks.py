@@ -8,7 +8,7 @@ from fieldlift.errors import InputError
 from fieldlift.stats.analysis import analyse, assemble, pools, prepare
 from fieldlift.stats.arrays import MISSING, blocks, combine, row_sums, size, total
 from fieldlift.stats.boards import Options
-from fieldlift.stats.experiments import constant
+from fieldlift.stats.experiments import has_constant_chances
 from fieldlift.stats.plan import Plan
 from fieldlift.stats.results import Group
 from fieldlift.stats.sample import Assignment, Floats, Ints, Mask, Sample
@@ -100,7 +100,7 @@ def _scheme(plan: Plan, table: Table, a: int, b: int) -> tuple[Ints, Ints, str]:
     scheme = table.scheme[by_time[np.unique(unit[by_time], return_index=True)[1]]]
     how = "Labels were shuffled among units that had the same chance of each model."
     if plan.offered is None:
-        if not constant(table):
+        if not has_constant_chances(table):
             raise InputError(
                 "Permuting three or more arms needs every arm's probability. Test two arms at a time."
             )
@@ -167,9 +167,8 @@ def _relabel(table: Table, group: Group, rng: np.random.Generator) -> tuple[Tabl
         date = times[
             np.cumsum(counts) - counts + (counts * rng.uniform(0.2, 0.8, len(counts))).astype(np.intp)
         ]
-        return replace(
-            table, arm=(table.start >= date[person]).astype(np.intp)
-        ), f"{how} at a date for each person."
+        arm = (table.start >= date[person]).astype(np.intp)
+        return replace(table, arm=arm), f"{how} at a date for each person."
     unit = combine(table.cluster if group.pairs or table.clustered else table.row)
     table = replace(table, arm=rng.integers(2, size=size(unit))[unit], cluster=unit, clustered=True)
     if group.kind == "experiment":

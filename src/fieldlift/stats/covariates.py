@@ -77,7 +77,7 @@ def _columns(
     table: Table, bends: int, time: bool, context: Mapping[str, Ints]
 ) -> tuple[list[tuple[str, Floats]], list[tuple[int, str]], list[str]]:
     """Named columns, the position and name of those from which further terms may be made, and warnings."""
-    numeric = [(name, list(_numeric(values, 0))) for name, values in table.numeric.items()]
+    numeric = [(name, list(_numeric(values, bends=0))) for name, values in table.numeric.items()]
     if time:
         numeric.append(("date", list(_numeric(table.start, bends))))
     columns = [(name, each[0]) for name, each in numeric if each]
@@ -88,7 +88,7 @@ def _columns(
         columns += [(name, column) for column in levels]
         if merged > 0.05:
             warnings.append(
-                f"{name} has too many rare values to adjust for: {merged:.0%} of sessions share one."
+                f"{name} has too many rare values to adjust for: {merged:.0%} of sessions have one."
             )
     columns = _varying(columns)
     factors = [(index, name) for index, (name, _) in enumerate(columns)]

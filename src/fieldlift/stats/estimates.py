@@ -66,6 +66,11 @@ class Estimates:
     tangled: dict[str, Mask] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
+    def effects(self, outcomes: Sequence[Outcome], index: int) -> dict[str, Effect | None]:
+        """Each outcome's effect for one contrast."""
+        found = {outcome.name: self.signals.get(outcome.name) for outcome in outcomes}
+        return {name: each.effect(index) if each else None for name, each in found.items()}
+
 
 def estimate(plan: Plan, baseline: Mask, seed: int) -> Estimates:
     result = Estimates()
@@ -79,9 +84,10 @@ def estimate(plan: Plan, baseline: Mask, seed: int) -> Estimates:
     for job, outcome, fit in fits:
         found = Estimate.of(fit, job.present, job.contrasts)
         if not found.error.any():
-            result.warnings.append(
-                f"{outcome.name} has no noise left after the fit, so it cannot be given an interval."
-            )
+            if any(outcome.name == signal.name for signal in plan.table.outcomes):
+                result.warnings.append(
+                    f"{outcome.name} has no noise left after the fit, so it cannot be given an interval."
+                )
             continue
         result.signals[outcome.name] = found
         if outcome.weight and job.everywhere:
@@ -94,6 +100,8 @@ def estimate(plan: Plan, baseline: Mask, seed: int) -> Estimates:
             result.warnings.append(
                 f"{outcome.name} is left out of the headline: some models have too few sessions with it."
             )
+        elif outcome.weight and not outcome.varies:
+            result.warnings.append(f"{outcome.name} never varies here, so it cannot tell the models apart.")
     if headline:
         combined, everyone = _mean(headline, together), np.ones_like(baseline)
         result.headline = Estimate.of(combined, everyone, contrasts(everyone, baseline))
@@ -102,7 +110,7 @@ def estimate(plan: Plan, baseline: Mask, seed: int) -> Estimates:
 
 
 def _prepare(plan: Plan, result: Estimates) -> list[Outcome]:
-    """The outcomes worth fitting, corrected by their reviews, and whether each session had a reply."""
+    """The signals worth fitting, corrected by their reviews; whether each session had a reply; companions."""
     outcomes, unreviewed = [], []
     for outcome in plan.table.outcomes:
         if not outcome.w.any():
@@ -110,8 +118,6 @@ def _prepare(plan: Plan, result: Estimates) -> list[Outcome]:
         if outcome.unit == "value" and not outcome.varies:
             result.warnings.append(f"{outcome.name} never varies, so no effect on it can be estimated.")
             continue
-        if outcome.weight and not outcome.varies:
-            result.warnings.append(f"{outcome.name} never varies here, so it cannot tell the models apart.")
         fixed = corrected(outcome, plan.arm)
         if outcome.review is not None and fixed is None:
             unreviewed.append(outcome.name)
@@ -124,6 +130,7 @@ def _prepare(plan: Plan, result: Estimates) -> list[Outcome]:
     replies = [outcome.w > 0 for outcome in outcomes if outcome.unit == "reply" and outcome.weight]
     if replies and not (replied := np.any(replies, axis=0).astype(np.int8)).all():
         outcomes.append(Outcome(REPLIED, "session", 0, replied, np.ones_like(replied), replied))
+    outcomes += [outcome for outcome in plan.table.companions if outcome.varies]
     result.outcomes = {outcome.name: outcome for outcome in outcomes}
     return outcomes
 

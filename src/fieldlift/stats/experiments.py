@@ -4,26 +4,28 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtrc
 
 from fieldlift.config import Estimator
 from fieldlift.errors import InputError
-from fieldlift.stats import covariates
+from fieldlift.stats import covariates, sample_ratio
 from fieldlift.stats.arrays import MISSING, combine, crosstab, size, total
-from fieldlift.stats.draws import first_rows, offers, units
+from fieldlift.stats.draws import offers, units
 from fieldlift.stats.eligibility import MIN_CLUSTERS
 from fieldlift.stats.fit import kish
-from fieldlift.stats.plan import Plan, Pool, always, split
+from fieldlift.stats.plan import WEIGHTED, Grader, Plan, Pool, always, split
 from fieldlift.stats.propensity import fit_propensities, matching_weights
-from fieldlift.stats.sample import Floats, Ints
+from fieldlift.stats.results import MISMATCH
+from fieldlift.stats.sample import Floats
 from fieldlift.stats.table import Table
 
 MODEL_FROM = 100  # Units in every arm before an outcome model is fitted.
-MISMATCH = 0.001
 _STICKY = (
     "The log says that each session was drawn, but people kept their model, so each person counts as one "
     'draw. Log `"unit": "user"`.'
 )
+_RANDOMISED = "Models were assigned at random, and their shares match the logged probabilities."
+_SHARES_OFF = "The models' shares do not match the logged probabilities, so some sessions may be lost"
+_VARIED = "The probabilities varied, and this estimator does not allow for that."
 _PERIOD = "period of constant probabilities"
 _WHY = {
     "periods": "Models were assigned at random, so rates are compared directly in each period of equal odds.",
@@ -50,7 +52,7 @@ def experiments(table: Table, estimator: Estimator, *, together: bool = False) -
         part = _possible(part)
         part, unit, sticky = units(part, offered)
         part = part.clustered_by(unit)
-        ratio = _sample_ratio(part, unit, offered)
+        ratio = sample_ratio.of_units(part, unit, offered)
         found = _pool(name, pool, part, estimator, offered, ratio, together)
         yield replace(found, warnings=(_STICKY, *found.warnings)) if sticky else found
 
@@ -70,7 +72,8 @@ def logged_propensities(pool: Table, estimator: Estimator) -> Pool:
             readings.append(
                 (replace(part, chance=chance), f"The propensity was read as the chance of {part.arms[arm]}.")
             )
-    checks = [(_calibrated if len(arms) == 2 else _weights_add_up)(reading) for reading, _ in readings]
+    check = sample_ratio.of_two_arms if len(arms) == 2 else sample_ratio.of_own_chances
+    checks = [check(reading) for reading, _ in readings]
     # The column is the chance of the own arm unless another reading fits far better.
     best = int(np.argmax(checks)) if max(checks) > 100 * checks[0] else 0
     part, note = readings[best]
@@ -99,65 +102,61 @@ def _pool(
     ratio: float,
     together: bool,
 ) -> Pool:
-    method: str = estimator
-    if estimator == "auto":
-        method = _choose(table, offered, together)
-    if method == "within" and table.logged:
-        # Every row may have a probability of its own, so weights take the place of periods.
-        cell = combine(table.person, table.project, table.cluster * (table.mixed_clusters > 0))
-        table = replace(table, cell=cell, decay=table.decay / table.chance)
-    elif method == "within":
-        table = replace(table, cell=combine(table.cell, table.person, table.project))
-    elif method != "periods":
-        table = replace(table, cell=np.zeros_like(table.cell))
+    method = _choose(table, offered, together) if estimator == "auto" else estimator
+    table = _with_cells(table, method)
     words = {"periods": _PERIOD, "within": "cluster" if table.clustered else "person's project"}
     groups, missing = _split(table, words.get(method, "sample"))
-    if method in ("ipw", "aipw", "matching") and groups and offered is not None:
+    if method in WEIGHTED and groups and offered is not None:
         groups, missing = _common_periods(groups[0], offered, missing)
 
-    grade = always(
-        "randomised", "Models were assigned at random, and their shares match the logged probabilities."
-    )
-    warnings: tuple[str, ...] = ()
-    if ratio < MISMATCH:
-        reason = "The models' shares do not match the logged probabilities, so some sessions may be lost"
-        grade, warnings = (
-            always("sequential", f"{reason}."),
-            (f"{reason} (sample-ratio mismatch, p < {MISMATCH}).",),
-        )
-    elif method in ("naive", "within") and not _comparable(table, method, offered):
-        grade = always("sequential", "The probabilities varied, and this estimator does not allow for that.")
-
+    grade, warnings = _grade(table, method, offered, ratio)
+    label = "within" if method == "periods" else method
+    why = _WHY["weighted" if method == "within" and table.logged else method]
     plans = []
     for group in groups:
-        x = covariates.no_covariates(group)
-        if method == "within":
-            x = covariates.curved(group)
-        elif together and method == "periods":
-            x = covariates.linear(group)
-        elif method in ("ipw", "aipw", "matching"):
-            x = covariates.flexible(
-                group, {"period": group.scheme, "person": group.person, "project": group.project}
-            )
+        x = _covariates(group, method, together)
         if method == "matching":
             group = _matched(group, x.matrix, offered)
-        label = "within" if method == "periods" else method
         own = None if offered is None else offered[:, np.unique(group.arm)]
-        why = _WHY["weighted" if method == "within" and table.logged else method]
-        plans.append(Plan("experiment", label, why, group, x, grade, (), (), ratio, own))
+        plans.append(Plan("experiment", label, why, group, x, grade, sample_ratio_p=ratio, offered=own))
     # Arms that were offered are listed even if nobody got them.
     listed = np.bincount(pool.arm, minlength=len(pool.arms)) > 0
     if offered is not None:
         listed |= offered[np.unique(table.scheme)].any(axis=0)
-    return Pool(
-        "experiment",
-        name,
-        pool,
-        plans,
-        {arm: why for arm, why in missing.items() if listed[arm]},
-        table.dropped,
-        warnings,
-    )
+    missing = {arm: lack for arm, lack in missing.items() if listed[arm]}
+    return Pool("experiment", name, pool, plans, missing, table.dropped, warnings)
+
+
+def _with_cells(table: Table, method: str) -> Table:
+    """The table comes with its periods as its cells."""
+    if method == "periods":
+        return table
+    if method != "within":
+        return replace(table, cell=np.zeros_like(table.cell))
+    if not table.logged:
+        return replace(table, cell=combine(table.cell, table.person, table.project))
+    # Every row may have a probability of its own, so weights take the place of periods.
+    cell = combine(table.person, table.project, table.cluster * (table.mixed_clusters > 0))
+    return replace(table, cell=cell, decay=table.decay / table.chance)
+
+
+def _covariates(table: Table, method: str, together: bool) -> covariates.Covariates:
+    if method == "within":
+        return covariates.curved(table)
+    if method in WEIGHTED:
+        context = {"period": table.scheme, "person": table.person, "project": table.project}
+        return covariates.flexible(table, context)
+    return covariates.linear(table) if together and method == "periods" else covariates.no_covariates(table)
+
+
+def _grade(table: Table, method: str, offered: Floats | None, ratio: float) -> tuple[Grader, tuple[str, ...]]:
+    """The grade of every pair, and any warning."""
+    if ratio < MISMATCH:
+        warning = f"{_SHARES_OFF} (sample-ratio mismatch, p < {MISMATCH})."
+        return always("sequential", f"{_SHARES_OFF}."), (warning,)
+    if method == "naive" and not _has_one_period(table, offered):
+        return always("sequential", _VARIED), ()
+    return always("randomised", _RANDOMISED), ()
 
 
 def _split(table: Table, cell: str) -> tuple[list[Table], dict[int, str]]:
@@ -165,19 +164,17 @@ def _split(table: Table, cell: str) -> tuple[list[Table], dict[int, str]]:
     return split(table, cell, "randomised units", least=MIN_CLUSTERS)
 
 
-def constant(table: Table) -> bool:
+def has_constant_chances(table: Table) -> bool:
     """Did each arm have one probability throughout?"""
     some = np.zeros(len(table.arms))
     some[table.arm] = table.chance
     return bool(np.allclose(table.chance, some[table.arm]))
 
 
-def _comparable(table: Table, method: str, offered: Floats | None) -> bool:
-    if method == "within":
-        return True
-    return (
-        constant(table) if offered is None else len(np.unique(offered[np.unique(table.scheme)], axis=0)) <= 1
-    )
+def _has_one_period(table: Table, offered: Floats | None) -> bool:
+    if offered is None:
+        return has_constant_chances(table)
+    return len(np.unique(offered[np.unique(table.scheme)], axis=0)) <= 1
 
 
 def _choose(table: Table, offered: Floats | None, together: bool) -> str:
@@ -185,7 +182,7 @@ def _choose(table: Table, offered: Floats | None, together: bool) -> str:
         return "periods"
     mixed = np.diff(crosstab(table.cell, table.arm).indptr) > 1
     # A table's probabilities follow its rows, not time, and strata would not weigh all rows equally.
-    by_period = constant(table) if table.logged else mixed[table.cell].mean() >= 0.8
+    by_period = has_constant_chances(table) if table.logged else mixed[table.cell].mean() >= 0.8
     arms = np.unique(table.arm)
     arm = combine(table.arm)
     everywhere = offered is None or (offered[np.ix_(np.unique(table.scheme), arms)] > 0).all()
@@ -225,39 +222,3 @@ def _matched(table: Table, x: Floats, offered: Floats | None) -> Table:
                 "reproduce the logged ones. Use ipw or aipw instead."
             )
     return replace(table, chance=1 / matching_weights(chances, arm))
-
-
-def _sample_ratio(table: Table, unit: Ints, offered: Floats) -> float:
-    """The chi-squared test of the arms that units first got, against their probabilities at the time."""
-    first = first_rows(table, unit)
-    drawn = np.bincount(table.scheme[first], minlength=len(offered))
-    expected = drawn @ offered
-    gap = np.bincount(table.arm[first], minlength=len(expected)) - expected
-    values, vectors = np.linalg.eigh(np.diag(expected) - (offered.T * drawn) @ offered)
-    free = values > 1e-6
-    if not free.any():
-        return 1.0
-    return float(chdtrc(free.sum(), ((gap @ vectors[:, free]) ** 2 / values[free]).sum()))
-
-
-def _calibrated(table: Table) -> float:
-    """The same check for two arms, which also asks that the likelier rows get the arm more often."""
-    rows = np.arange(len(table))
-    if np.diff(crosstab(table.cluster, table.arm).indptr).max() == 1:  # Whole clusters were assigned.
-        rows = np.unique(table.cluster, return_index=True)[1]
-    first = table.arm[rows] == table.arm.min()
-    chance = np.where(first, table.chance[rows], 1 - table.chance[rows])
-    x = np.column_stack([np.ones(len(rows)), chance - chance.mean()])
-    values, vectors = np.linalg.eigh((x.T * chance * (1 - chance)) @ x)
-    free = values > 1e-9 * values.max()
-    return float(chdtrc(free.sum(), (((first - chance) @ x @ vectors[:, free]) ** 2 / values[free]).sum()))
-
-
-def _weights_add_up(table: Table) -> float:
-    """The same check from own probabilities alone: each arm's Σ 1/p should equal the number of rows."""
-    cluster, arm = combine(table.cluster), combine(table.arm)
-    rows, sums = np.bincount(cluster).astype(np.float64), crosstab(cluster, arm, 1 / table.chance)
-    gap = sums.sum(axis=0) - rows.sum()
-    squares = (sums * sums).sum(axis=0) - 2 * (sums.T @ rows) + rows @ rows
-    statistic = (gap**2 / np.maximum(squares, 1e-12)).max()
-    return min(1.0, float(chdtrc(1, statistic)) * size(arm))

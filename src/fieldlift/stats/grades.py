@@ -19,6 +19,7 @@ UNDATED = always(
 )
 _UNKNOWN = "Too many of the sessions name no person, so different people could explain the gap."
 _APART = "They were mostly used in different fortnights, so anything else that changed could explain the gap."
+_EACH_APART = "Each person mostly used them in different fortnights, so other changes could explain the gap."
 _REPLACED = "One mostly replaced the other at one date, so anything else that changed then could explain it."
 _FEW_DAYS = f"The comparison rests on too few independent days (under {MIN_DF} degrees of freedom)."
 _CHOSEN = "Both were used in the same weeks, but not at random, so the choice of task could explain the gap."
@@ -79,7 +80,7 @@ def within_grader(table: Table) -> Grader:
                 f"{2 * SIDE_BY_SIDE} needed with each model on the same projects."
             )
         if line.side_by_side(known, line.fortnight, a) < direct / 2:
-            return "sequential", _APART
+            return "sequential", _EACH_APART
         if sharpest_change(line.start[rows], line.arm[rows] == a)[1] > 0.5:
             return "sequential", _REPLACED
         return ("sequential", _FEW_DAYS) if df < MIN_DF else ("concurrent", _CHOSEN)

@@ -8,6 +8,7 @@ from fieldlift.config import Estimator
 from fieldlift.stats import covariates
 from fieldlift.stats.arrays import MISSING, combine
 from fieldlift.stats.dates import calendar_runs
+from fieldlift.stats.eligibility import MIN_CLUSTERS
 from fieldlift.stats.fit import drift_cells
 from fieldlift.stats.grades import UNDATED, weighted_grader, within_grader
 from fieldlift.stats.overlap import NO_OVERLAP, clusters_lean, overlap, with_cluster_means
@@ -24,6 +25,7 @@ _LOYAL = (
     "Too few people used two models on one project. The aipw estimator compares different people instead, "
     "which gives a number but no winner."
 )
+_NO_TIMES = "The sessions have no times, so each person counts as one person-day. Log when each one started."
 _WHY = {
     "ipw": "Each session is weighted by the inverse of its fitted chance of getting its model (ipw).",
     "aipw": "Sessions are weighted by their fitted chance of each model, with an outcome model (aipw).",
@@ -54,9 +56,17 @@ def observed(pool: Table, estimator: Estimator) -> Pool:
             plans, missing = _naive(table)
         else:
             plans, missing = _auto(table) if estimator == "auto" else _weighted(table, estimator)
-    is_crowd = not plans and estimator == "auto" and len(np.unique(table.person)) >= _MANY_PEOPLE
-    hint = (_LOYAL,) if is_crowd and not _strangers(table) else ()
-    return Pool("observed", "not compared", pool, plans, missing, table.dropped, hint)
+    hints = () if plans else _hints(table, estimator)
+    return Pool("observed", "not compared", pool, plans, missing, table.dropped, hints)
+
+
+def _hints(table: Table, estimator: Estimator) -> tuple[str, ...]:
+    """What would give an estimate, where there is none."""
+    people = len(np.unique(table.person))
+    if estimator == "auto" and people >= _MANY_PEOPLE and not _strangers(table):
+        return (_LOYAL,)
+    has_clusters = table.dated or table.clustered or (table.person == MISSING).any()
+    return (_NO_TIMES,) if people < MIN_CLUSTERS and np.ptp(table.arm) and not has_clusters else ()
 
 
 def _strangers(table: Table) -> bool:

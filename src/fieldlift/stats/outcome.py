@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fieldlift.errors import InputError
-from fieldlift.stats.arrays import narrowed, numbers, total
+from fieldlift.stats.arrays import numbers, small_ints, total
 from fieldlift.stats.sample import Floats, Ints, Mask, Review, Signal, Unit
 
 
@@ -22,7 +22,7 @@ class Outcome:
     name: str
     unit: Unit
     weight: float
-    _y: NDArray[Any]  # Counts are held narrow, since a large board has several copies of each.
+    _y: NDArray[Any]  # Counts are held in a small type, since a large board has several copies of each.
     _w: NDArray[Any]
     _events: NDArray[Any]
     review: Floats | None = None
@@ -99,7 +99,7 @@ def read_signal(signal: Signal) -> Outcome:
         )
     review = _read_review(signal.review, w, f"The review of {signal.name!r}") if signal.review else None
     return Outcome(
-        signal.name, unit, signal.weight, narrowed(up - down), narrowed(w), narrowed(up + down), review
+        signal.name, unit, signal.weight, small_ints(up - down), small_ints(w), small_ints(up + down), review
     )
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
@@ -11,11 +10,10 @@ from fieldlift.stats.arrays import MISSING, combine
 from fieldlift.stats.covariates import Covariates
 from fieldlift.stats.eligibility import MIN_CLUSTERS, MIN_SESSIONS, eligible
 from fieldlift.stats.propensity import Chances
-from fieldlift.stats.results import Grade
+from fieldlift.stats.results import Grade, Kind
 from fieldlift.stats.sample import Floats, Ints
 from fieldlift.stats.table import Table
 
-Kind = Literal["experiment", "paired", "observed", "descriptive"]
 Grader = Callable[[int, int, float], tuple[Grade, str]]
 """From two arms' codes and their degrees of freedom to the pair's grade and its reason."""
 
@@ -81,7 +79,7 @@ def split(
 
     `cell` and `clusters` are the words for this table's cell and its clusters; an arm needs `least` sessions.
     """
-    table = renumbered(table)
+    table = replace(_renumbered(table), calls_count=table.rests_on_calls())
     found = eligible(table.arm, table.cell, table.cluster, table.informative, len(table.arms), least)
     clusters = "clusters" if table.clustered else clusters
     missing = {}
@@ -105,9 +103,9 @@ def split(
         part = part.drop(
             ~(found.cells & own)[part.cell], f"had no second model to compare with in their {cell}"
         )
-        groups.append(renumbered(part))
+        groups.append(_renumbered(part))
     return sorted(groups, key=len, reverse=True), missing
 
 
-def renumbered(table: Table) -> Table:
+def _renumbered(table: Table) -> Table:
     return replace(table, cell=combine(table.cell), cluster=combine(table.cluster))

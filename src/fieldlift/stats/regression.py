@@ -36,11 +36,9 @@ class Regression:
         arms, p = len(design.free), design.width - len(outcomes)
         products, sizes, rows = np.zeros((design.width,) * 2), np.zeros(design.width), 0
         for part in map(design.centred, self.batches):
-            products, sizes, rows = (
-                products + part.matrix.T @ part.matrix,
-                sizes + part.sizes,
-                rows + len(part.rows),
-            )
+            products += part.matrix.T @ part.matrix
+            sizes += part.sizes
+            rows += len(part.rows)
         own = products[:p, :p]
         kept = _independent(own, sizes, range(p))
         if rows - np.count_nonzero(design.mass) - len(kept) < _SPARE or kept[:arms] != list(range(arms)):
@@ -155,9 +153,9 @@ class _Fitting:
         self._own += total(arm, own, len(present)), total(arm, own**2, len(present))
 
 
-def _independent(gram: Floats, sizes: Floats, columns: range) -> list[int]:
+def _independent(products: Floats, sizes: Floats, columns: range) -> list[int]:
     """The columns, in order, that the cells and the earlier ones do not already explain."""
-    rest, kept = gram.copy(), []
+    rest, kept = products.copy(), []
     for column in columns:
         if rest[column, column] > 1e-9 * sizes[column]:
             kept.append(column)
@@ -165,7 +163,8 @@ def _independent(gram: Floats, sizes: Floats, columns: range) -> list[int]:
     return kept
 
 
-def _tangles(gram: Floats, sizes: Floats, kept: list[int], arms: int) -> Iterator[tuple[int, Floats]]:
+def _tangles(products: Floats, sizes: Floats, kept: list[int], arms: int) -> Iterator[tuple[int, Floats]]:
     """Covariates that repeat the arms, each with the shift in the arms' effects that would mimic it."""
-    for column in sorted(set(_independent(gram, sizes, range(arms, len(gram)))) - set(kept)):
-        yield column, np.linalg.solve(gram[np.ix_(kept, kept)], gram[kept, column])[:arms].astype(np.float64)
+    for column in sorted(set(_independent(products, sizes, range(arms, len(products)))) - set(kept)):
+        shift = np.linalg.solve(products[np.ix_(kept, kept)], products[kept, column])
+        yield column, shift[:arms].astype(np.float64)

@@ -10,6 +10,9 @@ from fieldlift.errors import InputError
 from fieldlift.stats.sample import Ints
 
 Grade = Literal["randomised", "concurrent", "sequential", "descriptive"]
+Kind = Literal["experiment", "paired", "observed", "descriptive"]
+
+MISMATCH = 0.001  # The p-value below which shares contradict their probabilities.
 
 
 @dataclass(frozen=True)
@@ -69,12 +72,14 @@ class Pair:
     """Arm `a` minus arm `b`. In a group, `a` is the one with the higher estimate.
 
     reason: one sentence on what keeps the pair from a better grade (or why it has the best).
-    separated: the headline's interval leaves out zero after Bonferroni over the board's pairs.
+    reach: half the width of the headline's interval after Bonferroni over the board's pairs.
+    separated: that interval leaves out zero.
     winner: set only if the pair is separated and its grade is `randomised` or `concurrent`.
     smallest_gap: the true headline gap that these data would separate four times in five.
     p_value: two-sided, for the headline, before Bonferroni.
     overturned_by: for a separated pair that was not randomised, how far a hidden trait would have to move
         a session's headline to undo that, if 60% of one arm's sessions had it and 40% of the other's.
+    companions: the gap in each of the sample's companions that could be estimated.
     """
 
     a: str
@@ -83,16 +88,23 @@ class Pair:
     reason: str
     net: Effect | None = None
     signals: Mapping[str, Effect | None] = field(default_factory=dict)
+    reach: float = 0.0
     separated: bool = False
     winner: str | None = None
     smallest_gap: float | None = None
     p_value: float | None = None
     overturned_by: float | None = None
+    companions: Mapping[str, Effect | None] = field(default_factory=dict)
 
     def reversed(self) -> "Pair":
         """The same comparison as `b` minus `a`."""
-        signals = {name: _negated(effect) for name, effect in self.signals.items()}
-        return replace(self, a=self.b, b=self.a, net=_negated(self.net), signals=signals)
+        signals, companions = (
+            {name: _negated(effect) for name, effect in effects.items()}
+            for effects in (self.signals, self.companions)
+        )
+        return replace(
+            self, a=self.b, b=self.a, net=_negated(self.net), signals=signals, companions=companions
+        )
 
 
 def _negated(effect: Effect | None) -> Effect | None:
@@ -147,17 +159,19 @@ class Group:
     name: the experiment's name, "same tasks", "group 1", "group 2" or "not compared".
     estimator, why: the method ("descriptive" if nothing was estimated), and one sentence on the choice.
     rows: positions in the sample of the sessions used (or, if nothing was estimated, described).
+    pool: positions of all the sessions of its experiment, its task set or the unrandomised rest.
     excluded: the other sessions of these arms.
     baseline: the arms whose equal mean is zero. headline: the signals in `net`.
     pairs: every pair of estimated arms. smallest_gap: the least of the pairs' smallest gaps.
     corrected: the signals that a review corrected for the labeller's errors.
     """
 
-    kind: Literal["experiment", "paired", "observed", "descriptive"]
+    kind: Kind
     name: str
     estimator: str
     why: str
     rows: Ints = field(compare=False, repr=False)
+    pool: Ints = field(compare=False, repr=False)
     arms: tuple[Arm, ...]
     pairs: tuple[Pair, ...] = ()
     excluded: tuple[Exclusion, ...] = ()
@@ -167,6 +181,12 @@ class Group:
     warnings: tuple[str, ...] = ()
     corrected: tuple[str, ...] = ()
     diagnostics: Diagnostics | None = None
+
+    @property
+    def has_mismatch(self) -> bool:
+        """Whether the arms' shares contradict the logged probabilities."""
+        p = self.diagnostics.sample_ratio_p if self.diagnostics else None
+        return p is not None and p < MISMATCH
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,8 @@ class Sample:
     propensity: for a table, each row's logged probability of the arm that it got. With two arms, a
         column that holds the probability of one of them throughout is recognised too.
     cluster: overrides the unit by which errors are clustered.
+    companions: further outcomes, estimated in the same way but given only in `Pair.companions`. Their
+        weights are ignored, and they play no part in which sessions count.
     """
 
     arm: Labels
@@ -99,3 +101,4 @@ class Sample:
     assignment: Sequence[Assignment | None] | None = None
     propensity: Numbers | None = None
     cluster: Labels | None = None
+    companions: Sequence[Signal] = ()

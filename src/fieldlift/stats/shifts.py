@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from fieldlift.stats.arrays import combine
+
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
 Flags = NDArray[np.bool_]
@@ -38,7 +40,7 @@ def standardised(events: Floats, exposure: Floats, model: Rows, person: Rows, da
     middle, high = np.quantile(events[events > 0], [0.5, 0.95])
     events = np.minimum(events, max(4 * middle, high))
     block = np.arange(len(events)) // _BLOCK
-    local = _codes(block, model)
+    local = combine(block, model)
     exposure = exposure * _personal(events, _expected(events, exposure, local), person, block)
 
     leverage = exposure / (_totals(exposure, local) + _TINY)
@@ -123,7 +125,7 @@ def _deviance(seen: Floats, expected: Floats) -> Floats:
 
 def _personal(events: Floats, expected: Floats, person: Rows, block: Rows) -> Floats:
     """Each person's rate against their contemporaries', shrunk, and from other blocks than the row's own."""
-    visit = _codes(person, block)
+    visit = combine(person, block)
     noise = ((events - expected) ** 2).sum() / events.sum()
     excess, due = (_totals(x, person) - _totals(x, visit) for x in (events - expected, expected))
     spread = ((events - expected) * excess).sum() / ((expected * due).sum() + _TINY)
@@ -135,11 +137,11 @@ def _personal(events: Floats, expected: Floats, person: Rows, block: Rows) -> Fl
 
 def _burstiness(residual: Floats, person: Rows, day: Rows, block: Rows) -> float:
     """How much a person's neighbouring sessions add by failing together. A shift barely moves a median."""
-    sitting = _codes(_codes(person, day), block)
+    sitting = combine(person, day, block)
     order = np.argsort(sitting, kind="stable")
     place = np.empty_like(order)
     place[order] = np.arange(len(order)) - np.searchsorted(sitting[order], sitting[order])
-    together = np.bincount(block, residual * _totals(residual, _codes(sitting, place // _BURST)))
+    together = np.bincount(block, residual * _totals(residual, combine(sitting, place // _BURST)))
     apart = np.bincount(block, residual**2)
     return max(1.0, float(np.median([1, *(together[apart > 0] / apart[apart > 0])])))
 
@@ -151,7 +153,3 @@ def _expected(events: Floats, exposure: Floats, group: Rows) -> Floats:
 def _totals(values: Floats, group: Rows) -> Floats:
     """For each row, the sum over its group."""
     return np.bincount(group, values)[group].astype(float)
-
-
-def _codes(first: Rows, second: Rows) -> Rows:
-    return np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from fieldlift.errors import InputError
 from fieldlift.stats.arrays import MISSING, combine, crosstab, encode, numbers
+from fieldlift.stats.eligibility import MIN_SESSIONS
 from fieldlift.stats.outcome import Outcome, read_signal
 from fieldlift.stats.sample import Assignment, Floats, Ints, Labels, Mask, Sample
 
 DAY = 86_400
 _FIRST_MONDAY = 20_241  # 2025-06-02, in days since 1970.
+_RARE = 0.2  # Of the sessions with a shell call.
 _COLUMNS = (
     "row",
     "arm",
@@ -36,6 +38,7 @@ class Table:
 
     Arms are compared inside a `cell`, errors are clustered by `cluster`, and `decay` weights by age.
     `clustered` and `logged` say that the sample gave its own clusters and propensities.
+    `calls_count` makes a shell call enough for a session to be informative.
     """
 
     arms: Sequence[str]
@@ -57,6 +60,8 @@ class Table:
     decay: Floats
     clustered: bool
     logged: bool
+    companions: Sequence[Outcome] = ()
+    calls_count: bool = False
     dropped: tuple[tuple[Ints, str], ...] = ()
 
     def __len__(self) -> int:
@@ -70,6 +75,7 @@ class Table:
         return replace(
             self,
             outcomes=[outcome.take(index) for outcome in self.outcomes],
+            companions=[outcome.take(index) for outcome in self.companions],
             numeric={name: column[index] for name, column in self.numeric.items()},
             categorical={name: column[index] for name, column in self.categorical.items()},
             **columns,
@@ -105,13 +111,23 @@ class Table:
 
     @property
     def informative(self) -> Mask:
-        """Has a reply or a checked outcome; or a shell call, where no session has either."""
-        calls, others = np.zeros((2, len(self)), np.bool_)
+        """The rows with a reply or a checked outcome; or a shell call, if calls count or are all there is."""
+        calls, judged = self._evidence()
+        return calls | judged if self.calls_count or not judged.any() else judged
+
+    def rests_on_calls(self) -> bool:
+        """Whether replies and checked outcomes are both rare and too few to compare any two arms."""
+        calls, judged = self._evidence()
+        well_judged = np.count_nonzero(np.bincount(self.arm[judged]) >= MIN_SESSIONS)
+        return bool(well_judged < 2 and judged.sum() < _RARE * calls.sum())
+
+    def _evidence(self) -> tuple[Mask, Mask]:
+        """The rows with a shell call, and those with any other signal of the headline."""
+        calls, judged = np.zeros((2, len(self)), np.bool_)
         for outcome in self.outcomes:
             if outcome.weight:
-                (calls if outcome.unit == "call" else others)[outcome.w > 0] = True
-        result: Mask = others if others.any() else calls
-        return result
+                (calls if outcome.unit == "call" else judged)[outcome.w > 0] = True
+        return calls, judged
 
 
 def _constant(value: float, n: int) -> NDArray[Any]:
@@ -161,6 +177,7 @@ def read(sample: Sample) -> Table:
         decay=_constant(1.0, n),
         clustered=sample.cluster is not None,
         logged=sample.propensity is not None,
+        companions=[read_signal(replace(signal, weight=0)) for signal in sample.companions],
     )
     if (np.abs(table.start) > 1e11).any():
         raise InputError("A start time lies thousands of years away. Give times in seconds since 1970.")
@@ -168,7 +185,8 @@ def read(sample: Sample) -> Table:
 
 
 def _check(sample: Sample, n: int) -> None:
-    names = [signal.name for signal in sample.signals]
+    signals = [*sample.signals, *sample.companions]
+    names = [signal.name for signal in signals]
     if len(set(names)) < len(names):
         raise InputError(f"Two signals share a name among {', '.join(names)}. Give each its own.")
     if not any(signal.weight for signal in sample.signals):
@@ -176,9 +194,7 @@ def _check(sample: Sample, n: int) -> None:
     fields = ("person", "project", "start", "task", "assignment", "propensity", "cluster")
     columns: list[tuple[str, Sized | None]] = [(name, getattr(sample, name)) for name in fields]
     columns += [*sample.numeric.items(), *sample.categorical.items()]
-    columns += [
-        (s.name, column) for s in sample.signals for column in (s.numerator, s.denominator, s.against)
-    ]
+    columns += [(s.name, column) for s in signals for column in (s.numerator, s.denominator, s.against)]
     for name, column in columns:
         if column is not None and len(column) != n:
             raise InputError(
@@ -198,6 +214,5 @@ def _read_assignments(column: Sequence[Assignment | None] | None, n: int) -> tup
             code[address] = seen.setdefault(key, (len(seen), each))[0]
     if not seen:
         return _constant(MISSING, n), []
-    return np.fromiter(map(code.__getitem__, map(id, column)), np.intp, n), [
-        each for _, each in seen.values()
-    ]
+    codes = np.fromiter(map(code.__getitem__, map(id, column)), np.intp, n)
+    return codes, [each for _, each in seen.values()]

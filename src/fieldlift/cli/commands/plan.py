@@ -3,13 +3,14 @@ from typing import Annotated
 from msgspec import to_builtins
 from typer import Option
 
-from fieldlift.board import measures, pace, treatment
+from fieldlift.board import measures, pace
 from fieldlift.board.cohort import one_population
 from fieldlift.cli import options, output, sources
 from fieldlift.cli.selection import PresetOption, Selection
 from fieldlift.errors import InputError
 from fieldlift.report import advice, words
 from fieldlift.report.document import Block, Headline, Note, Section
+from fieldlift.stats import Sample
 
 _SMALLEST = 0.25  # points; below it, someone has probably typed a fraction
 _ENOUGH = 20  # sessions, for their own rates to outweigh the typical ones
@@ -43,7 +44,7 @@ def command(
     with sources.source(store, paths) as source:
         cohort, settings = one_population(source.cohort(selection.filters)), source.scorer.config.board
     signals = measures.signals(cohort.cards, settings, measures.weights(settings, preset))
-    sample = treatment.sample(cohort, "model", signals)
+    sample = Sample(cohort.cards.model.array(), signals)
     per_day = per_day or pace.sessions_a_day(cohort.cards.started)
     needs = pace.needs(sample, per_day, [gap / 100 for gap in gaps] if gaps else pace.GAPS, power)
     sessions = len(cohort.cards)
@@ -53,15 +54,14 @@ def command(
         return
     need = needs[0] if gaps else needs[1]
     time = f", or {words.span(need.days)}" if need.days else ""
-    basis = f"your {words.count(sessions, 'session')}" + ", filled out with typical ones" * (
-        sessions < _ENOUGH
-    )
+    filled = ", filled out with typical ones" if sessions < _ENOUGH else ""
     blocks: list[Block] = [
         Headline(f"Seeing a gap of {words.size(need.gap)} points takes {need.sessions:,} sessions{time}."),
         *advice.needs_table(needs, per_day),
         Note(
             f"Two models together, split 50:50 by a coin for each session, with {power:.0%} power at the 5% "
-            f"level. Silent sessions are included. The rates come from {basis}."
+            f"level. Silent sessions are included. The rates come from your "
+            f"{words.count(sessions, 'session')}{filled}."
         ),
     ]
     output.draw([Section("", blocks)])

@@ -1,11 +1,11 @@
 """One of a board's numbers over time."""
 
 from fieldlift.board.evidence import Evidence
-from fieldlift.board.questions import DAY
 from fieldlift.report import evidence, words
 from fieldlift.report.charts import style
 from fieldlift.report.charts.trends import Form, Point, trend
 from fieldlift.report.document import Figure
+from fieldlift.stats.table import DAY
 
 
 def over_time(found: Evidence) -> Figure | None:

@@ -7,9 +7,9 @@ from fieldlift.board.columns import Coded
 from fieldlift.board.treatment import levels
 from fieldlift.report.charts import style
 from fieldlift.report.document import Figure, inert
+from fieldlift.stats.table import DAY
 
 _MOST_PEOPLE = 12
-_DAY = 86_400
 
 
 def timeline(board: Board, real_names: bool) -> Figure | None:
@@ -27,7 +27,7 @@ def timeline(board: Board, real_names: bool) -> Figure | None:
     used = [name or "" for name, _ in arms.sizes().most_common()]
     named = sorted(used if len(used) <= len(style.COLOURS) else used[: len(style.COLOURS) - 1])
     legend = [*named, "others"][: len(used)]
-    period = _DAY * max(1, round((window[1] - window[0]) / _DAY / 60))
+    period = DAY * max(1, round((window[1] - window[0]) / DAY / 60))
     who = persons.map(lambda person: people.get(person, "Everyone else"))
     cells = who.beside(arms).beside(Coded.of(cards.started[dated] // period * period)).sizes()
     rows = [
