@@ -2,6 +2,7 @@ import pytest
 
 from fieldlift import store
 from fieldlift.board import Filters, finding, indexing
+from fieldlift.board.cards import Cards
 from fieldlift.board.finding import Query
 from fieldlift.config import Aliases, Config
 from fieldlift.errors import InputError
@@ -56,7 +57,7 @@ def test_the_index_finds_what_the_boards_own_filters_do(workspaces, query):
     work = workspaces(Config(aliases=Aliases(models={"old-name": "beta-1"}, people={"u2": "u1"})))
     work.ingest(team())
     indexing.catch_up(work.store)
-    expected = finding.narrowed(work.scorer.scorecards(), query, work.scorer.config)
+    expected = list(finding.filtered(Cards.read(work.scorer), query, work.scorer.config).whole(work.scorer))
     found, after = [], ""
     while after is not None:
         page = finding.page(work.scorer, query, after, size=3)

@@ -1,6 +1,6 @@
 """Searching and filtering sessions, under the names that the board gives them.
 
-`narrowed` decides which sessions fit. A page reads only its own: it asks `narrowed` about one specimen for
+`filtered` decides which sessions fit. A page reads only its own: it asks `filtered` about one specimen for
 each logged name, and then asks the index for the sessions with the names that passed.
 """
 
@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from fieldlift import signals
 from fieldlift.board import cohort
 from fieldlift.board.cards import Cards
-from fieldlift.board.indexing import Trouble, term, troubles, words
+from fieldlift.board.indexing import Trouble, in_trouble, term, words
 from fieldlift.board.naming import unify
 from fieldlift.board.request import Filters
 from fieldlift.config import Config
@@ -55,21 +55,21 @@ class Page:
     behind: int  # sessions that the index has yet to take in
 
 
-def narrowed(cards: Iterable[Scorecard], query: Query, config: Config) -> list[Scorecard]:
+def filtered(logged: Cards, query: Query, config: Config) -> Cards:
     """Those that pass every filter, under their proper names. The search is left to `matching`."""
-    logged = list(cards)
-    chosen = cohort.select(Cards.of(logged), query.filters, config)
-    kept = list(chosen.cards.named(logged[row] for row in chosen.cards.row.tolist()))
+    chosen = cohort.select(logged, query.filters, config)
+    cards = chosen.cards
     if query.models:
-        known = {chosen.model_name(card.model) for card in logged if card.model}
+        known = set(map(chosen.model_name, filter(None, logged.model.distinct())))
         asked = [name if name in known else chosen.model_name(name) for name in query.models]
-        models = _known("model", asked, known)
-        kept = [card for card in kept if card.model in models]
+        cards = cards[cards.model.where(_known("model", asked, known).__contains__)]
     if query.experiments:
-        known = {card.assignment.experiment for card in logged if card.assignment}
+        known = {scheme.experiment for scheme in logged.scheme.distinct() if scheme}
         experiments = _known("experiment", query.experiments, known)
-        kept = [card for card in kept if card.assignment and card.assignment.experiment in experiments]
-    return [card for card in kept if all(troubles(card)[name] for name in query.has)]
+        cards = cards[cards.scheme.where(lambda scheme: scheme and scheme.experiment in experiments)]
+    for trouble in query.has:
+        cards = cards[in_trouble(cards, trouble)]
+    return cards
 
 
 def matching(scorer: Scorer, text: str) -> set[int]:
@@ -140,7 +140,7 @@ def _groups(db: sa.Connection, query: Query, config: Config) -> Iterator[set[int
     for kind, part in parts.items():
         if part != Query():
             specimens = _models(db) if kind == "model" else _specimens(search.facets(db, kind))
-            yield {int(card.id) for card in narrowed(specimens, part, config)}
+            yield set(map(int, filtered(Cards.of(specimens), part, config).ids()))
 
 
 def _searched(db: sa.Connection, text: str, groups: Sequence[Collection[int]], **span: Any) -> list[Place]:
@@ -176,8 +176,7 @@ def _blank() -> dict[str, Any]:
 def _known(kind: str, asked: Sequence[str], known: set[str]) -> set[str]:
     for name in asked:
         if name not in known:
-            some = ", ".join(sorted(known)[:12]) + (", ..." if len(known) > 12 else "")
-            raise InputError(f"No session has the {kind} '{name}'. The store has: {some or 'none'}.")
+            raise cohort.unknown_name(kind, name, known)
     return set(asked)
 
 

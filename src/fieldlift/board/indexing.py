@@ -7,9 +7,12 @@ from functools import lru_cache
 from typing import Any, Literal
 
 import msgspec
+import numpy as np
 
+from fieldlift.board.cards import Cards
 from fieldlift.ingest import Progress, silent
 from fieldlift.session import FAILED, VERDICTS, Mark, Prompt, Scorecard
+from fieldlift.stats.sample import Mask
 from fieldlift.store import Family, Store, ref, scorecards, search
 from fieldlift.store.loading import fetch
 from fieldlift.store.search import Entry, Facet
@@ -29,6 +32,13 @@ def troubles(card: Scorecard) -> dict[Trouble, int]:
         "complaint": sum(bool(mark & Mark.COMPLAINT.value) for mark in card.reply_marks),
         "failed_command": sum(card.call_marks.count(VERDICTS.index(verdict)) for verdict in FAILED),
     }
+
+
+def in_trouble(cards: Cards, trouble: Trouble) -> Mask:
+    """The rows for which `troubles` counts any."""
+    if trouble == "failed_command":
+        return np.asarray(sum(cards.call_marks.being(VERDICTS.index(verdict)) for verdict in FAILED)) > 0
+    return cards.reply_marks.having(Mark[trouble.upper()]) > 0
 
 
 def words(text: str) -> set[str]:

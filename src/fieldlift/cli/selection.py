@@ -16,31 +16,33 @@ PresetOption = Annotated[
 ]
 
 
-def _filter(*names: str, metavar: str | None = None, help: str) -> Any:
-    return Option(*names, metavar=metavar, help=help, rich_help_panel="Filters")
+def filter_option(name: str, metavar: str | None, help: str) -> Any:
+    return Option(name, metavar=metavar, help=help, rich_help_panel="Filters")
 
 
 @dataclass(frozen=True)
 class Selection:
     since: Annotated[
-        str | None, _filter("--since", metavar="WHEN", help="From a day (2026-03-01, UTC) or an age (30d).")
+        str | None, filter_option("--since", "WHEN", "From a day (2026-03-01, UTC) or an age (30d).")
     ] = None
-    until: Annotated[str | None, _filter("--until", metavar="WHEN", help="Up to and including a day.")] = None
+    until: Annotated[str | None, filter_option("--until", "WHEN", "Up to and including a day.")] = None
     project: Annotated[
-        list[str] | None, _filter("--project", metavar="NAME", help="Only this project. Repeat for more.")
+        list[str] | None, filter_option("--project", "NAME", "Only this project. Repeat for more.")
     ] = None
-    person: Annotated[list[str] | None, _filter("--person", metavar="NAME", help="Only this person.")] = None
+    person: Annotated[list[str] | None, filter_option("--person", "NAME", "Only this person.")] = None
     harness: Annotated[
-        list[str] | None, _filter("--harness", metavar="NAME", help="Only this agent program, such as codex.")
+        list[str] | None, filter_option("--harness", "NAME", "Only this agent program, such as codex.")
     ] = None
     category: Annotated[
         list[str] | None,
-        _filter("--category", metavar="NAME", help="coding, work, chat, or one of your own."),
+        filter_option("--category", "NAME", "coding, work, chat, or one of your own."),
     ] = None
-    population: Annotated[Population | None, _filter("--population", help="Only this kind of session.")] = (
-        None
+    population: Annotated[
+        Population | None, filter_option("--population", None, "Only this kind of session.")
+    ] = None
+    open_weights: Annotated[bool, filter_option("--open-weights", None, "Only models with open weights.")] = (
+        False
     )
-    open_weights: Annotated[bool, _filter("--open-weights", help="Only models with open weights.")] = False
 
     @property
     def filters(self) -> Filters:

@@ -27,7 +27,8 @@ def csv(rows: Iterable[Row]) -> bytes:
     return spreadsheet.csv(_COLUMNS, map(redacted_data, cells))
 
 
-def sessions(cards: Sequence[Scorecard], limit: int) -> Section:
+def sessions(cards: Sequence[Scorecard], total: int) -> Section:
+    """`cards` are the latest of `total`."""
     if not cards:
         return Section("", [words.NO_SESSIONS])
     rows = [
@@ -41,10 +42,10 @@ def sessions(cards: Sequence[Scorecard], limit: int) -> Section:
             f"{sum(bool(mark & Mark.PUSHBACK) for mark in card.reply_marks):,}",
             words.dollars(card.cost),
         ]
-        for card in cards[:limit]
+        for card in cards
     ]
     blocks: list[Block] = [
         Table(["Id", "Started", "Model", "Replies", "Pushback", "Cost"], rows, words=(0, 2))
     ]
-    shown = f"The latest {limit:,} of {len(cards):,}; --limit shows more. " * (len(cards) > limit)
+    shown = f"The latest {len(cards):,} of {total:,}; --limit shows more. " * (total > len(cards))
     return Section("", [*blocks, Note(f"{shown}`fieldlift show ID` prints one.")])

@@ -1,10 +1,11 @@
-from typing import Annotated, Any, cast, get_args
+from typing import Annotated, cast, get_args
 
 from typer import Option
 
 from fieldlift.board import finding, indexing
+from fieldlift.board.cards import Cards
 from fieldlift.cli import options, output, sources
-from fieldlift.cli.selection import Selection
+from fieldlift.cli.selection import Selection, filter_option
 from fieldlift.errors import InputError
 from fieldlift.report import data, listings
 from fieldlift.store import ref
@@ -13,19 +14,19 @@ _SHOWN = 50
 _TROUBLES = get_args(indexing.Trouble)
 
 
-def _filter(name: str, metavar: str, help: str) -> Any:
-    return Option(name, metavar=metavar, help=help, rich_help_panel="Filters")
-
-
 def command(
     selection: Selection,
     paths: options.Paths = None,
     search: Annotated[
-        str, _filter("--search", "WORDS", "Words that the person typed, or the start of an id.")
+        str, filter_option("--search", "WORDS", "Words that the person typed, or the start of an id.")
     ] = "",
-    model: Annotated[list[str] | None, _filter("--model", "NAME", "Only this model.")] = None,
-    experiment: Annotated[list[str] | None, _filter("--experiment", "NAME", "Only this experiment.")] = None,
-    has: Annotated[list[str] | None, _filter("--has", "WHAT", f"Only with a {', '.join(_TROUBLES)}.")] = None,
+    model: Annotated[list[str] | None, filter_option("--model", "NAME", "Only this model.")] = None,
+    experiment: Annotated[
+        list[str] | None, filter_option("--experiment", "NAME", "Only this experiment.")
+    ] = None,
+    has: Annotated[
+        list[str] | None, filter_option("--has", "WHAT", f"Only with a {', '.join(_TROUBLES)}.")
+    ] = None,
     limit: Annotated[
         int | None,
         Option(
@@ -45,14 +46,14 @@ def command(
     query = finding.Query(selection.filters, search, tuple(model or ()), tuple(experiment or ()), wanted)
     with sources.source(store, paths) as source:
         scorer = source.scorer
-        cards = finding.narrowed(scorer.scorecards(source.among), query, scorer.config)
+        cards = finding.filtered(Cards.read(scorer, source.among), query, scorer.config)
         if search.strip():
             with output.progress() as progress:
                 indexing.catch_up(scorer.store, progress)
             found = finding.matching(scorer, search)
-            cards = [card for card in cards if ref(card.id) in found]
-    cards.sort(key=lambda card: (-(card.started or 0), card.id))
-    if as_json:
-        output.json([data.session(card) for card in cards[:limit]])
-    else:
-        output.draw([listings.sessions(cards, limit or _SHOWN)])
+            cards = cards[cards.among({id for id in cards.ids() if ref(id) in found})]
+        shown = cards.latest(limit or (len(cards) if as_json else _SHOWN)).whole(scorer)
+        if as_json:
+            output.json(list(map(data.session, shown)))
+        else:
+            output.draw([listings.sessions(list(shown), len(cards))])
