@@ -183,6 +183,13 @@ def test_how_a_call_went(home, part, expected):
     assert lines(session(write(home / "log", export(assistant(part))))) == [expected]
 
 
+def test_an_unknown_part_of_a_persons_message_is_named(home):
+    export = json.loads((SAMPLES / "agents/opencode-export.json").read_text())
+    export["messages"][0]["parts"].append({"type": "voice"})
+    (home / "export.json").write_text(json.dumps(export))
+    assert read(home / "export.json").losses == ["unknown record type 'voice'"]
+
+
 def test_a_made_up_tool_is_counted(work):
     part = tool("invalid", output="The arguments are invalid: Model tried to call unavailable tool 'fly'")
     assert work.card(export(user("Go"), assistant(part))).counts["cause:tool_fault/made_up"] == 1

@@ -24,7 +24,8 @@ MAX_MEMBERS = 500_000
 SUFFIX = re.compile(r"(?:\.(?:zip|tar|tgz|tzst|gz|zst))+$", re.I)
 
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
-_NEED_A_FILE = (*_ZIP, b"SQLite format 3\0", b"\x1f\x8b", b"\x28\xb5\x2f\xfd")  # of their own, if compressed
+# What cannot be read as a stream out of a compressed file: zip, SQLite, and gzip or zstd once more
+_NEED_A_FILE = (*_ZIP, b"SQLite format 3\0", b"\x1f\x8b", b"\x28\xb5\x2f\xfd")
 _OTHER_ZIPS = (".jar", ".whl", ".docx", ".xlsx", ".pptx", ".odt", ".ods", ".npz", ".apk", ".epub", ".vsix")
 _DAMAGE = (*streams.DAMAGE, tarfile.TarError, zipfile.BadZipFile, ValueError, NotImplementedError)
 
@@ -96,6 +97,7 @@ class _Unpacking:
 
     def _written(self, archive: File, member: _Member, folder: Path) -> list[File]:
         parts = PurePosixPath(member.name.replace("\\", "/").lstrip("/")).parts
+        # A file of clutter is written, though never read, since it may be a database's journal.
         if any(map(is_clutter, parts[:-1])):
             return []
         file = replace(archive, name=archive.name.joinpath(*parts), size=member.size)

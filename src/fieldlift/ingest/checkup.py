@@ -1,7 +1,7 @@
 """What `fieldlift doctor` finds out about the logs. It reads the newest, and writes nothing."""
 
 from collections import Counter, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -37,21 +37,27 @@ def formats(readers: Sequence[Reader], stored: Mapping[int, Any]) -> list[Format
     }
     outcomes = {ref: msgspec.convert(outcome, Outcome) for ref, outcome in stored.items()}
     for reader in readers:
-        format, files = found[reader.name], [File.at(path) for path in finding.usual_logs([reader])]
-        format.logs, size = len(files), 0
-        for file in sorted(files, key=lambda file: _changed(file.path), reverse=True)[:_NEWEST]:
+        format, paths = found[reader.name], finding.usual_logs([reader])
+        format.logs = len(paths)
+        for file in _newest(paths):
             outcome = outcomes[file.ref] = Outcome(refusal=file.refusal)
             if not file.refusal:
                 deque(reading.read(file.path, outcome, None, readers), maxlen=0)
             format.checked += 1
             if outcome.refusal:
                 format.refused[str(file.name)] = outcome.refusal
-            if (size := size + file.size) > _BUDGET:
-                break
     for outcome in outcomes.values():
         if format_of_file := found.get(outcome.format or ""):
             _count_faults(format_of_file, outcome)
     return list(found.values())
+
+
+def _newest(paths: Sequence[Path]) -> Iterator[File]:
+    size = 0
+    for path in sorted(paths, key=_changed, reverse=True)[:_NEWEST]:
+        yield (file := File.at(path))
+        if (size := size + file.size) > _BUDGET:
+            return
 
 
 def _count_faults(format: Format, outcome: Outcome) -> None:

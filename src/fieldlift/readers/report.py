@@ -1,9 +1,10 @@
-"""How a tool call went, as a reader makes it out."""
+"""How a tool call went, as a reader makes it out from a log's flags and text."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from fieldlift.readers.base import status_of
-from fieldlift.session import Status
+from fieldlift.session import Status, ToolResult
 
 
 @dataclass
@@ -13,6 +14,17 @@ class Report:
     exit_code: int | None = None
     seconds: float | None = None
     process: str | None = None  # its id, while it runs
+
+    def event(self, call: str, **stamp: Any) -> ToolResult:
+        """`call` is the call's key."""
+        return ToolResult(
+            **stamp,
+            call=call,
+            status=self.status,
+            exit_code=self.exit_code,
+            output=self.output,
+            seconds=self.seconds,
+        )
 
 
 def exit_code(value: object) -> int | None:

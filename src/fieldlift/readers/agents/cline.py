@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import astuple
 
-from fieldlift.readers.agents.talk import Dollars, Id, Talk, moved, shaped
+from fieldlift.readers.agents.talk import Dollars, Id, Talk, agent_folder, shaped
 from fieldlift.readers.base import Count, Entry, Reader, command_of, decoded, text_of
 from fieldlift.readers.log import Log
 from fieldlift.readers.messages.items import mapping, objects, string
@@ -47,7 +47,7 @@ class Document(Struct):
 
 
 def folders() -> list[Path]:
-    return [moved("CLINE_DATA_DIR", ".cline", "data") / "sessions"]
+    return [agent_folder("CLINE_DATA_DIR", ".cline", "data") / "sessions"]
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -89,9 +89,8 @@ def _add_work(talk: Talk, message: Message, commands: dict[str, int]) -> None:
             talk.call(id, name, given)
     if used := message.metrics:
         input, output, read, written = (count or 0 for count in astuple(used)[:4])
-        talk.usage(
-            with_cache_inside(input, output, read, written, None).input, output, read, written, used.cost
-        )
+        tokens = with_cache_inside(input, output, read, written, used.cost)
+        talk.usage(tokens.input, output, read, written, used.cost)
 
 
 def _commands(given: object) -> list[str]:
@@ -129,12 +128,12 @@ def _add_result(talk: Talk, block: dict[str, Any], commands: dict[str, int]) -> 
     reports = [_report(part, shell=bool(commands.get(id))) for part in listed if "success" in part]
     whole = _report({"result": content, "error": block.get("is_error")}, shell=False)
     if not commands.get(id):
-        return talk.result(id, max(reports, key=lambda report: report.status != "ok", default=whole))
+        talk.result(id, max(reports, key=lambda report: report.status != "ok", default=whole))
+        return
     if whole.status != "refused":
         whole.status = "unknown" if whole.status == "ok" else "blocked"
     for place in range(commands[id]):
         talk.result((id, place), reports[place] if place < len(reports) else whole)
-    return None
 
 
 def _report(part: dict[str, Any], *, shell: bool) -> Report:

@@ -8,7 +8,7 @@ import platformdirs
 from msgspec import Struct
 
 from fieldlift.readers.agents import cline_requests
-from fieldlift.readers.agents.talk import Dollars, Talk, moved, shaped
+from fieldlift.readers.agents.talk import Dollars, Talk, agent_folder, shaped
 from fieldlift.readers.base import Count, Entry, Reader, decoded, first_record, parse_time
 from fieldlift.readers.log import Log, UnreadableError
 from fieldlift.readers.messages.items import mapping, objects, string
@@ -43,7 +43,7 @@ class Request(Struct, rename="camel"):
 def folders() -> list[Path]:
     settings = platformdirs.user_config_path(roaming=True)
     tasks = [settings / editor / "User/globalStorage/saoudrizwan.claude-dev/tasks" for editor in _EDITORS]
-    return [*tasks, moved("CLINE_DATA_DIR", ".cline", "data") / "tasks"]
+    return [*tasks, agent_folder("CLINE_DATA_DIR", ".cline", "data") / "tasks"]
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -70,7 +70,7 @@ def read(log: Log) -> Iterator[Entry]:
                 earlier = [model for time, model in switches if time <= (talk.clock.time or 0)]
                 switched = earlier[-1] if earlier else switches[0][1] if switches else None
                 talk.model = string(mapping(message.model_info).get("modelId")) or switched or talk.model
-                _add(talk, message, log, asked=asked)
+                _add(talk, message, asked=asked)
                 asked = message.ask == "followup"
             yield from talk.entries()
 
@@ -80,7 +80,7 @@ def _model_switches(path: Path) -> list[tuple[float, str]]:
     return sorted((parse_time(use.get("ts")) or 0, string(use.get("model_id"))) for use in uses)
 
 
-def _add(talk: Talk, message: Message, log: Log, *, asked: bool) -> None:
+def _add(talk: Talk, message: Message, *, asked: bool) -> None:
     kind, text = message.say or message.ask, message.text or ""
     fields = mapping(decoded(text) if text.startswith("{") else None)
     if kind == "user_feedback":
@@ -96,7 +96,7 @@ def _add(talk: Talk, message: Message, log: Log, *, asked: bool) -> None:
     elif kind in _TOOLS:
         talk.call(None, string(fields.get("toolName") or fields.get("tool")) or kind, fields)
     elif kind == "api_req_started":
-        for used in shaped([fields], Request, log):
+        for used in shaped([fields], Request, talk.log):
             talk.usage(used.tokens_in, used.tokens_out, used.cache_reads, used.cache_writes, used.cost)
             if used.cancel_reason == "user_cancelled":
                 talk.interrupt()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from fieldlift.readers.agents.talk import Talk, name_by_opening
+from fieldlift.readers.agents.talk import Talk, id_from_opening
 from fieldlift.readers.base import Entry, between, command_of, text_of
 from fieldlift.readers.log import Log
 from fieldlift.readers.messages.fields import at
@@ -23,7 +23,7 @@ def is_opening(record: Json) -> bool:
 
 
 def read(log: Log, model: str | None) -> Iterator[Entry]:
-    talk = Talk(log, name_by_opening(log, "cline"))
+    talk = Talk(log, id_from_opening(log, "cline"))
     talk.header("cline")
     for place, message in enumerate(log.records(dict[str, Any])):
         talk.at(place, message.get("ts"))

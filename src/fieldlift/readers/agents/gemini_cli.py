@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from fieldlift.readers.agents import gemini_parts
-from fieldlift.readers.agents.talk import Talk, moved, shaped
+from fieldlift.readers.agents.talk import Talk, agent_folder, shaped
 from fieldlift.readers.base import Count, Entry, Reader, text_of
 from fieldlift.readers.log import Log, UnreadableError
 from fieldlift.readers.messages.items import mapping, objects, string
@@ -49,7 +50,7 @@ class Message(Struct, rename="camel"):
 
 
 def folders() -> list[Path]:
-    return [moved("GEMINI_CLI_HOME") / ".gemini" / "tmp"]
+    return [agent_folder("GEMINI_CLI_HOME") / ".gemini" / "tmp"]
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -72,7 +73,7 @@ def read(log: Log) -> Iterator[Entry]:
         talk.facts(folder=folder)
     for message in _in_order(messages):
         talk.at(message.id, message.timestamp)
-        _add(talk, message, log)
+        _add(talk, message)
         yield from talk.entries()
 
 
@@ -117,7 +118,7 @@ def _is_interrupt(message: Message) -> bool:
     return message.type == "info" and text_of(message.content).startswith("Request cancelled")
 
 
-def _add(talk: Talk, message: Message, log: Log) -> None:
+def _add(talk: Talk, message: Message) -> None:
     text = gemini_parts.said(message.content)
     match message.type:
         case "user":
@@ -126,8 +127,7 @@ def _add(talk: Talk, message: Message, log: Log) -> None:
             talk.model = message.model or talk.model
             talk.response(text if text != _AFTER_SUMMARY else "")
             if used := message.tokens:
-                counts = used.input, used.output, used.cached, used.thoughts, used.tool, used.total
-                gemini_parts.add_usage(talk, *counts)
+                gemini_parts.add_usage(talk, *astuple(used))
             for call in message.tool_calls or ():
                 _add_call(talk, call)
         case "info" if _is_interrupt(message):
@@ -139,7 +139,7 @@ def _add(talk: Talk, message: Message, log: Log) -> None:
         case "info" | "warning" | "error":
             pass
         case _:
-            log.unknown(message.type)
+            talk.log.unknown(message.type)
 
 
 def _add_call(talk: Talk, call: Call) -> None:

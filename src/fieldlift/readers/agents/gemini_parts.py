@@ -70,6 +70,7 @@ def add_call(talk: Talk, id: object, name: str | None, arguments: object) -> Non
 
 
 def add_usage(talk: Talk, *counts: int | None) -> None:
+    """`counts` are in the order in which both agents' `Tokens` list them."""
     input, output, cached, thoughts, tool, total = (count or 0 for count in counts)
     # Google counts thoughts beside the output, and servers in OpenAI's style count them inside it.
     is_inside = total == input + tool + output

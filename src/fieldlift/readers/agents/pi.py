@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from fieldlift.readers.agents.talk import FORKED, Dollars, Talk, moved, name_by_opening
+from fieldlift.readers.agents.talk import FORKED, Dollars, Talk, agent_folder, id_from_opening
 from fieldlift.readers.base import Count, Entry, Reader, command_of, parse_time, text_of
 from fieldlift.readers.log import Log, UnreadableError
 from fieldlift.readers.messages.items import mapping, objects, string
@@ -65,7 +65,7 @@ class Line(Struct, rename="camel"):
 
 
 def folders() -> list[Path]:
-    return [moved("PI_CODING_AGENT_DIR", ".pi", "agent") / "sessions"]
+    return [agent_folder("PI_CODING_AGENT_DIR", ".pi", "agent") / "sessions"]
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -77,7 +77,7 @@ def read(log: Log) -> Iterator[Entry]:
     first = next(lines, None)
     if first is None or first.type != "session":
         raise UnreadableError("a pi log whose first record, which names the session, is missing or broken")
-    id, origin = first.id or name_by_opening(log, "pi"), first.parent_session or first.branched_from
+    id, origin = first.id or id_from_opening(log, "pi"), first.parent_session or first.branched_from
     talk = Talk(log, id)
     talk.at(id, first.timestamp)
     talk.header("pi", folder=first.cwd, forked_from=origin and Path(origin).stem.rpartition("_")[2])
@@ -102,13 +102,13 @@ def read(log: Log) -> Iterator[Entry]:
         if went_back:
             talk.notice("rollback")
         if line.message:
-            _add(talk, line.message, log)
+            _add(talk, line.message)
         elif line.type not in _BOOKKEEPING:
             log.unknown(line.type)
         yield from talk.entries()
 
 
-def _add(talk: Talk, message: Message, log: Log) -> None:
+def _add(talk: Talk, message: Message) -> None:
     text, blocks = text_of(message.content), list(objects(message.content))
     if message.role == "user":
         if skill := _SKILL.match(text):
@@ -134,7 +134,7 @@ def _add(talk: Talk, message: Message, log: Log) -> None:
         id = message.tool_call_id
         talk.result(id, _report(text, error=bool(message.is_error), shell=talk.is_shell(id)))
     elif message.role not in _BOOKKEEPING:
-        log.unknown(message.role)
+        talk.log.unknown(message.role)
 
 
 def _report(text: str, *, error: bool, shell: bool) -> Report:

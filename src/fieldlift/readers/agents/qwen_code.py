@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from fieldlift.readers.agents import gemini_parts
-from fieldlift.readers.agents.talk import FORKED, Id, Talk, moved
+from fieldlift.readers.agents.talk import FORKED, Id, Talk, agent_folder
 from fieldlift.readers.base import Count, Entry, Reader, text_of
 from fieldlift.readers.log import Log
 from fieldlift.readers.messages.items import mapping, string
@@ -43,7 +43,7 @@ class Line(Struct, rename="camel"):
 
 
 def folders() -> list[Path]:
-    return [moved("QWEN_HOME", ".qwen") / "projects"]
+    return [agent_folder("QWEN_HOME", ".qwen") / "projects"]
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -66,11 +66,11 @@ def read(log: Log) -> Iterator[Entry]:
         if line.forked_from:
             log.note(FORKED)
         else:
-            _add(talk, line, log)
+            _add(talk, line)
         yield from talk.entries()
 
 
-def _add(talk: Talk, line: Line, log: Log) -> None:
+def _add(talk: Talk, line: Line) -> None:
     content, payload = mapping(line.message).get("parts"), mapping(line.system_payload)
     parts = gemini_parts.parts_of(content)
     match line.type:
@@ -94,7 +94,7 @@ def _add(talk: Talk, line: Line, log: Log) -> None:
         case "system":
             _add_system(talk, line.subtype, payload)
         case _:
-            log.unknown(line.type)
+            talk.log.unknown(line.type)
 
 
 def _call_id(call: dict[str, Any]) -> str:

@@ -23,7 +23,6 @@ from fieldlift.session import (
     PromptKind,
     Response,
     ToolCall,
-    ToolResult,
     Usage,
     Via,
     stable_key,
@@ -37,7 +36,10 @@ FORKED = "the history that a fork copied was left to the session that it came fr
 
 
 class Talk:
-    """One conversation. An event's key is its record's name, its kind and its number within that record."""
+    """Builds the events of one conversation.
+
+    An event's key is made of its record's name, its kind and its number within that record.
+    """
 
     def __init__(self, log: Log, session: str, agent: str | None = None, via: Via = "file") -> None:
         self.session = session
@@ -60,7 +62,7 @@ class Talk:
         self.clock.advance(parse_time(time))
 
     def entries(self) -> Iterator[Entry]:
-        """The events since the last time of asking."""
+        """Takes the events that were added since the last call."""
         events, self._events = self._events, []
         return ((self.session, event) for event in events)
 
@@ -69,6 +71,7 @@ class Talk:
         self.facts(harness=harness, population=population, **facts)
 
     def facts(self, **facts: Any) -> None:
+        """Adds a header. The facts' names are part of its key, so a new fact needs a header of its own."""
         self._events.append(Header(**self.clock.stamp(self.session, self.clock.agent, *facts), **facts))
 
     def prompt(self, text: str, kind: PromptKind = "typed") -> None:
@@ -95,18 +98,11 @@ class Talk:
 
     def result(self, id: object, report: Report) -> None:
         if id not in self.calls:
-            return self.log.skip("a tool result whose call is not in the log")
+            self.log.skip("a tool result whose call is not in the log")
+            return
         call = self.calls[id].key
-        result = ToolResult(
-            # A later report on the call must not be taken for another copy of this one.
-            **self.clock.stamp(call, report.status, bool(report.output)),
-            call=call,
-            status=report.status,
-            exit_code=report.exit_code,
-            output=report.output,
-            seconds=report.seconds,
-        )
-        return self._events.append(result)
+        # A later report on the call must not be taken for another copy of this one.
+        self._events.append(report.event(call, **self.clock.stamp(call, report.status, bool(report.output))))
 
     def usage(
         self,
@@ -150,7 +146,7 @@ def shaped(values: Iterable[object], shape: type[T], log: Log) -> Iterator[T]:
             log.skip(f"a record has an unexpected shape: {error}")
 
 
-def name_by_opening(log: Log, harness: str) -> str:
+def id_from_opening(log: Log, harness: str) -> str:
     """An id for a session whose log gives none, from its first two records."""
     opening = list(islice(Log(log.path).records(dict[str, Any]), 2))
     return f"{harness}-{stable_key(msgspec.json.encode(opening, order='sorted'))}"
@@ -175,6 +171,6 @@ def text_lines(log: Log) -> Iterator[str]:
     return (line.decode(errors="replace").rstrip("\r\n") for line in log.lines())
 
 
-def moved(variable: str, *usual: str) -> Path:
+def agent_folder(variable: str, *usual: str) -> Path:
     """A folder that an environment variable can move from its usual place in the home folder."""
     return Path(os.environ.get(variable) or Path.home().joinpath(*usual))

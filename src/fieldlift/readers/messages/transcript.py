@@ -23,6 +23,8 @@ from fieldlift.session import (
     stable_key,
 )
 
+SPACING = 4  # of `seq` between items, so that feedback can be placed between two of them later
+
 _OPEN_CALLS = 200
 
 
@@ -122,8 +124,7 @@ class Transcript:
         return summaries[-1] if summaries else start
 
     def _stamp(self, time: float | None, position: int) -> dict[str, Any]:
-        # Spaced out, so that feedback can be placed between two items later.
-        return {"time": time, "seq": 4 * position, "agent": self._agent, "via": "traffic"}
+        return {"time": time, "seq": SPACING * position, "agent": self._agent, "via": "traffic"}
 
     def _events(
         self, placed: list[_Placed], position: int, stamp: dict[str, Any], model: str | None
@@ -170,11 +171,4 @@ def _is_said(item: Item, role: str) -> bool:
 
 def _result(result: Result, call_key: str, call: Call, stamp: dict[str, Any]) -> ToolResult:
     report = outcomes.outcome(result, call.name, shell=outcomes.command(call) is not None)
-    return ToolResult(
-        **stamp,
-        call=call_key,
-        status=report.status,
-        exit_code=report.exit_code,
-        output=report.output,
-        seconds=report.seconds,
-    )
+    return report.event(call_key, **stamp)

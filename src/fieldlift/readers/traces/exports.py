@@ -1,6 +1,6 @@
 """Files of spans: OTLP JSON, Tempo, Jaeger, and what the SDKs dump."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from fieldlift.readers.base import Entry, Reader, parse_time
@@ -69,14 +69,13 @@ def _spans(record: Json, log: Log) -> Iterator[Span]:
         return
     for holder in list(objects(record.get("data"))) or [record]:
         for span in objects(holder["spans"]) if "spans" in holder else [holder]:
-            convert: Callable[[Json, Json], Span] = _jaeger if "spanID" in span else _dumped
             try:
-                yield convert(span, holder)
+                yield _jaeger(span, holder) if "spanID" in span else _dumped(span)
             except ValueError as error:
                 log.skip(str(error))
 
 
-def _dumped(span: Json, holder: Json) -> Span:
+def _dumped(span: Json) -> Span:
     context, resource = mapping(span.get("context")) or span, mapping(span.get("resource"))
     parent = span.get("parent_id") or span.get("parent_span_id") or mapping(span.get("parent")).get("span_id")
     status = mapping(span.get("status")) or span | {"message": span.get("status_message")}  # Phoenix's

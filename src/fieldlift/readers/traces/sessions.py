@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from fieldlift.readers.base import Entry
 from fieldlift.readers.messages.items import Json, is_output
-from fieldlift.readers.messages.transcript import RoundTrip
+from fieldlift.readers.messages.transcript import SPACING, RoundTrip
 from fieldlift.readers.traces import content, conventions
 from fieldlift.readers.traces.conversation import Conversation
 from fieldlift.readers.traces.nesting import Nesting
@@ -127,7 +127,7 @@ class Traces:
             for event in conversation.request(span, trip):
                 if is_aside and isinstance(event, Prompt):
                     yield id, replace(event, kind="task")
-                elif id == trace.id and outputs and event.seq // 4 <= outputs[-1]:
+                elif id == trace.id and outputs and event.seq // SPACING <= outputs[-1]:
                     # Other traces hold the earlier turns, if this one proves to be part of a session.
                     yield id, replace(event, copied=True)
                 else:

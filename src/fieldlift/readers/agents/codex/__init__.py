@@ -6,7 +6,7 @@ from typing import Any
 
 from fieldlift.readers.agents.codex.records import BOOKKEEPING, Line, Payload
 from fieldlift.readers.agents.codex.thread import Thread, UnknownRecordError
-from fieldlift.readers.agents.talk import moved
+from fieldlift.readers.agents.talk import agent_folder
 from fieldlift.readers.base import Entry, Reader, parse_time, text_of
 from fieldlift.readers.log import Log, UnreadableError
 from fieldlift.session import Header
@@ -16,7 +16,7 @@ _COPY_PAUSE = 0.25
 
 
 def folders() -> list[Path]:
-    root = moved("CODEX_HOME", ".codex")
+    root = agent_folder("CODEX_HOME", ".codex")
     return [root / "sessions", root / "archived_sessions"]
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-Count = Annotated[int, Meta(ge=0, le=10**15)]
+Total = Annotated[int, Meta(ge=0, le=10**15)]  # of tokens, over a whole thread
 
 # Records that repeat another, or hold no part of the conversation.
 BOOKKEEPING = frozenset(
@@ -21,10 +21,10 @@ BOOKKEEPING = frozenset(
 
 
 class Tokens(Struct, frozen=True):
-    input_tokens: Count = 0  # cached ones included
-    cached_input_tokens: Count = 0
-    cache_write_input_tokens: Count = 0
-    output_tokens: Count = 0
+    input_tokens: Total = 0  # cached ones included
+    cached_input_tokens: Total = 0
+    cache_write_input_tokens: Total = 0
+    output_tokens: Total = 0
 
 
 class Info(Struct):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fieldlift.readers.agents.codex import scripts
 from fieldlift.readers.agents.codex.records import Payload
@@ -106,14 +106,9 @@ class Tools:
             )
 
     def _result(self, call: _Call, source: str, report: Report) -> ToolResult:
-        return ToolResult(
-            **self.clock.stamp(call.key, source),
-            call=call.key,
-            status="stopped" if call.stopped and report.status == "failed" else report.status,
-            exit_code=report.exit_code,
-            output=report.output,
-            seconds=report.seconds,
-        )
+        if call.stopped and report.status == "failed":
+            report = replace(report, status="stopped")
+        return report.event(call.key, **self.clock.stamp(call.key, source))
 
 
 def report_of(text: str, tool: str) -> Report:
@@ -149,10 +144,9 @@ def _script_report(output: object, calls: int) -> Report:
     printed = text.partition("\nOutput:\n")[2].strip()
     if calls == 1 and printed.startswith("{"):
         match decoded(printed):
-            case {"exit_code": code, "output": str(said), "wall_time_seconds": _} if ended := exited(
-                code, said
-            ):
-                return ended
+            case {"exit_code": code, "output": str(said), "wall_time_seconds": _}:
+                if ended := exited(code, said):
+                    return ended
     report = report_of(text, "exec")
     return report if report.status in ("refused", "stopped") else Report("unknown", printed or text)
 

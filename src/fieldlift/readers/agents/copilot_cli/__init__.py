@@ -7,14 +7,21 @@ from typing import Any
 from fieldlift.readers.agents.copilot_cli.records import BOOKKEEPING, Data, Line, Tokens
 from fieldlift.readers.agents.copilot_cli.tokens import Meter
 from fieldlift.readers.agents.copilot_cli.tools import SHELLS, Shells
-from fieldlift.readers.agents.talk import Talk, is_slash_command, is_uuid, moved, name_by_opening, shaped
+from fieldlift.readers.agents.talk import (
+    Talk,
+    agent_folder,
+    id_from_opening,
+    is_slash_command,
+    is_uuid,
+    shaped,
+)
 from fieldlift.readers.base import Entry, Reader, command_of, decoded, text_of
 from fieldlift.readers.log import Log, UnreadableError
 from fieldlift.readers.messages.items import mapping, string
 
 
 def folders() -> list[Path]:
-    return [moved("COPILOT_HOME", ".copilot") / "session-state"]
+    return [agent_folder("COPILOT_HOME", ".copilot") / "session-state"]
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -25,8 +32,9 @@ def read(log: Log) -> Iterator[Entry]:
     lines = [(log.line, line) for line in log.records(Line)]
     if not lines or lines[0][1].type != "session.start":
         raise UnreadableError("a Copilot CLI log whose first record, which names the session, is missing")
-    id = lines[0][1].data.session_id or name_by_opening(log, "copilot")
-    start, main, meter = lines[0][1], Talk(log, id), Meter()
+    start = lines[0][1]
+    id = start.data.session_id or id_from_opening(log, "copilot")
+    main, meter = Talk(log, id), Meter()
     main.at(id, start.timestamp)
     folder, branch, commit = (
         string(mapping(start.data.context).get(name)) or None for name in ("cwd", "branch", "headCommit")
@@ -50,7 +58,7 @@ def read(log: Log) -> Iterator[Entry]:
         talk.at((line.id, line.timestamp) if line.id else line, line.timestamp)
         if not line.type.startswith("subagent."):
             talk.model = _model(line.data) or talk.model
-        _add(talk, line, shells, meter, log)
+        _add(talk, line, shells, meter)
         yield from talk.entries()
 
 
@@ -63,7 +71,7 @@ def _model(data: Data) -> str | None:
     return None if name == "auto" else name
 
 
-def _add(talk: Talk, line: Line, shells: Shells, meter: Meter, log: Log) -> None:
+def _add(talk: Talk, line: Line, shells: Shells, meter: Meter) -> None:
     data = line.data
     match line.type:
         case "user.message":
@@ -85,7 +93,7 @@ def _add(talk: Talk, line: Line, shells: Shells, meter: Meter, log: Log) -> None
             shells.notified(mapping(data.kind))
         case "session.usage_record":
             current, talk.model = talk.model, string(mapping(data.usage).get("model")) or talk.model
-            for used in shaped([data.usage], Tokens, log):
+            for used in shaped([data.usage], Tokens, talk.log):
                 meter.request(talk, used)
             talk.model = current
         case "session.shutdown":
@@ -98,7 +106,7 @@ def _add(talk: Talk, line: Line, shells: Shells, meter: Meter, log: Log) -> None
         case "session.info" if data.info_type == "rewind":
             talk.notice("rollback")
         case kind if kind.partition(".")[0] not in BOOKKEEPING:
-            log.unknown(kind)
+            talk.log.unknown(kind)
 
 
 READER = Reader(

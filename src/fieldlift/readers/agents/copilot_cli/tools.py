@@ -27,19 +27,24 @@ class Shells:
         talk, id = self._talk, data.tool_call_id
         text = text_of(mapping(data.result).get("content"))
         if id in self.by_person:
-            return None
+            return
         if data.success is False:
-            return self._failed(id, data.error)
-        if not talk.is_shell(id):
+            self._failed(id, data.error)
+        elif talk.is_shell(id):
+            talk.result(id, self._command_report(id, text, mapping(data.shell_execution).get("exitCode")))
+        else:
             talk.result(id, Report("ok", text))
-            return self._followed(id, text)
-        report = _ended(text, mapping(data.shell_execution).get("exitCode"))
-        if not report and (running := _RUNNING.search(text[-600:])):
-            self._running[running[1]], report = id, Report("running", text)
-        return talk.result(id, report or Report("unknown", text))
+            self._followed(id, text)
 
     def notified(self, kind: dict[str, object]) -> None:
         self._end(str(kind.get("shellId")), _ended("", kind.get("exitCode")))
+
+    def _command_report(self, id: str | None, text: str, code: object) -> Report:
+        if report := _ended(text, code):
+            return report
+        if running := _RUNNING.search(text[-600:]):
+            self._running[running[1]] = id
+        return Report("running" if running else "unknown", text)
 
     def _failed(self, id: str | None, error: object) -> None:
         text = text_of(mapping(error).get("message", error))

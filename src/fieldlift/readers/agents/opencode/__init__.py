@@ -8,7 +8,7 @@ from typing import Any
 
 from fieldlift.readers.agents.opencode import conversation, database
 from fieldlift.readers.agents.opencode.records import Info
-from fieldlift.readers.agents.talk import moved, shaped
+from fieldlift.readers.agents.talk import agent_folder, shaped
 from fieldlift.readers.base import Entry, Find, Reader, first_record, parse_time
 from fieldlift.readers.log import Log, UnreadableError
 from fieldlift.readers.messages.items import mapping
@@ -19,7 +19,7 @@ _MESSAGES = ("../../message/{stem}/*.json", "../message/{stem}/*.json")  # the s
 
 def folders() -> list[Path]:
     """Not the whole data folder, which also holds snapshots and worktrees of any size."""
-    root = moved("XDG_DATA_HOME", ".local", "share") / "opencode"
+    root = agent_folder("XDG_DATA_HOME", ".local", "share") / "opencode"
     databases = sorted({root / "opencode.db", *root.glob("opencode*.db")})
     return [*databases, root / "storage" / "session"]
 

@@ -53,7 +53,7 @@ def events(info: Info, messages: Iterable[object], log: Log) -> Iterator[Entry]:
                 _add_prompt(talk, message, parts, quoted=headless)
             case "assistant":
                 if message.parent not in by_person:
-                    _add_work(talk, message, parts, info, log)
+                    _add_work(talk, message, parts, info)
             case "idle":
                 if message.outcome == "interrupted":
                     talk.interrupt()
@@ -67,6 +67,9 @@ def events(info: Info, messages: Iterable[object], log: Log) -> Iterator[Entry]:
 
 
 def _add_prompt(talk: Talk, message: Message, parts: list[Part], *, quoted: bool) -> None:
+    for part in parts:
+        if part.type != "text" and part.type not in _BOOKKEEPING:
+            talk.log.unknown(part.type)
     typed = [part.text for part in parts if part.type == "text" and not (part.synthetic or part.ignored)]
     text = "\n".join(filter(None, [message.text, *typed])).strip()
     if quoted and len(text) > 1 and text[0] == text[-1] == '"':
@@ -79,7 +82,7 @@ def _add_prompt(talk: Talk, message: Message, parts: list[Part], *, quoted: bool
         talk.prompt(text or ("[file]" if message.files or any(p.type == "file" for p in parts) else ""))
 
 
-def _add_work(talk: Talk, message: Message, parts: list[Part], info: Info, log: Log) -> None:
+def _add_work(talk: Talk, message: Message, parts: list[Part], info: Info) -> None:
     talk.model = message.model_id or string(mapping(message.model).get("id")) or talk.model
     is_open = not (message.time.completed or message.error)
     for part in parts:
@@ -89,11 +92,11 @@ def _add_work(talk: Talk, message: Message, parts: list[Part], info: Info, log: 
             if not (part.synthetic or part.ignored or message.summary or (is_growing and part is parts[-1])):
                 talk.response(part.text or "")
         elif part.type == "tool":
-            for state in shaped([part.state], State, log):
+            for state in shaped([part.state], State, talk.log):
                 if not (is_open and state.status in ("pending", "streaming")):
                     _add_call(talk, part.tool or part.name, state)
         elif part.type not in _BOOKKEEPING:
-            log.unknown(part.type)
+            talk.log.unknown(part.type)
     talk.advance(message.time.completed)
 
     # Where a message had several steps, its own count is only that of the last.
