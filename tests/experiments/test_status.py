@@ -96,8 +96,8 @@ def test_sessions_that_fit_no_arm_are_named(trial, stored):
 def test_a_new_labeller_is_logged(trial, monkeypatch):
     status = trial()
     monkeypatch.setattr("fieldlift.signals.shell.NAME", "rules/99")
-    assert [each["action"] for each in status()["log"]] == [each["action"] for each in status()["log"]]
-    assert (status()["log"][-1]["action"], len(status()["log"])) == ("relabel", 2)
+    for _ in range(2):
+        assert [each["action"] for each in status()["log"]] == ["start", "relabel"]
 
 
 def test_a_candidate_that_did_not_run_is_not_promoted(trial, stored, home):

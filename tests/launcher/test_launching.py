@@ -98,6 +98,7 @@ def test_a_resumed_session_keeps_its_model(agents, status, run, home):
     assert run("launch", "trial", "--session", claude, "--", "echo", "{model}").out == "beta-1\n"
 
 
+@on_sqlite  # PostgreSQL needs its driver
 def test_input_output_and_exit_code_are_untouched_and_nothing_heavy_loads(agents, status):
     command = [sys.executable, "-X", "importtime", *LAUNCH[1:], "sh", "-c", "cat; echo {model} >&2; exit 7"]
     done = subprocess.run(command, input=b"\xff typed", capture_output=True)

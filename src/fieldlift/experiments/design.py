@@ -17,6 +17,7 @@ from fieldlift.session.names import model_key
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 _COMPONENT = re.compile(r"([a-z][a-z0-9_]{0,31}):(.+)", re.S)
 _KNOWN = ("prompt:", "effort:", "temperature:")
+_RESERVED = ("model", "harness", "session")
 _LONGEST_PROMPT = 100_000  # bytes; it must fit on a command line
 _EXAMPLE = "as in --arm alpha-2=70 --arm beta-1=30"
 
@@ -81,12 +82,7 @@ def _arm(text: str) -> Arm:
     components: dict[str, str] = {}
     prompt = None
     for part in parts:
-        if not (found := _COMPONENT.fullmatch(part)) or found[1] in (
-            *components,
-            "model",
-            "harness",
-            "session",
-        ):
+        if not (found := _COMPONENT.fullmatch(part)) or found[1] in (*components, *_RESERVED):
             raise InputError(
                 f"'{part}' in the arm '{text}' is not a component. Write each once as NAME:VALUE, "
                 "as in alpha-2+effort:high or alpha-2+prompt:v2.md."

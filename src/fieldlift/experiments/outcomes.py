@@ -31,7 +31,7 @@ def labeller(scorer: Scorer) -> str:
 
 
 def outcomes(scorer: Scorer, experiment: Experiment, now: float) -> tuple[list[Outcome], int]:
-    """Also how many sessions name the experiment, but no arm of it or no probability for their arm."""
+    """The outcomes, and how many sessions were left out for naming no arm, or no probability for theirs."""
     table = schema.scorecards
     with scorer.store.reading() as db:
         named = table.c.assignment["experiment"].as_string() == experiment.name

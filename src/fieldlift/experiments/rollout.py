@@ -59,7 +59,7 @@ def act(scorer: Scorer, status: Status) -> Change | None:
     after = registry.update(scorer.store, seen.name, lambda latest: change if latest == seen else None)
     if after.log[-1] != change:
         return None
-    text = f"Experiment {seen.name}: {change.reason} New sessions now get {split(change.weights)}."
+    text = f"Experiment {seen.name}: {change.reason} New sessions now get {format_weights(change.weights)}."
     details = {"experiment": seen.name, "action": change.action, "weights": change.weights}
     with scorer.store.writing() as db:
         raise_alert(
@@ -90,7 +90,7 @@ def rolled_back(experiment: Experiment) -> Change:
     return Change(time.time(), "rollback", "person", "Rolled back by hand.", {experiment.arms[0].name: 1.0})
 
 
-def split(weights: Mapping[str, float]) -> str:
+def format_weights(weights: Mapping[str, float]) -> str:
     return ", ".join(f"{name} {share * 100:.3g}%" for name, share in weights.items())
 
 

@@ -22,9 +22,9 @@ class History:
         self.hashes = list(
             accumulate(words, stable_key, initial=stable_key(user, _CLOCK.sub("", request.system)))
         )
-        asked = [i for i in range(1, len(items)) if is_output(items[i]) and not is_output(items[i - 1])]
-        # Its id if an earlier request of it was the first that we saw, and last, its id if this one is.
-        self.ids = [f"chat-{self.hashes[i]}" for i in [*asked[:_EXAMPLES], -1]]
+        answers = [i for i in range(1, len(items)) if is_output(items[i]) and not is_output(items[i - 1])]
+        # The ids that its conversation could have: one for each earlier request, and last, one for this.
+        self.ids = [f"chat-{self.hashes[i]}" for i in [*answers[:_EXAMPLES], -1]]
 
 
 class Openings:

@@ -61,7 +61,7 @@ class Recording:
     def finished(
         self, turn: Turn, model: str | None, read: Callable[[], Reply], size: int, whole: bool
     ) -> None:
-        """`model` is the one that was asked of the upstream."""
+        """Queues the round trip, or notes a gap. `model` is the one that was asked of the upstream."""
         route, ended, work = turn.route, time.time(), Work()
         if turn.is_kept and (reply_id := read().id):
             self._desk.keep_route(routes.reply_name(reply_id), route)
@@ -76,7 +76,8 @@ class Recording:
             work.entries = [(route.session, event) for event in self._transcript(turn).add(trip)]
             return work
 
-        if not (self._desk.writer.tell(make, turn.size + size) and whole) and not route.has_gap:
+        is_queued = self._desk.writer.tell(make, turn.size + size)
+        if not (is_queued and whole) and not route.has_gap:
             route.has_gap = True
             self.gaps += 1
             self._notice(route, "gap", "Part of this session was not recorded.")

@@ -35,7 +35,7 @@ class _Question(msgspec.Struct):
 
 
 class Desk:
-    """Use it in a `with` block."""
+    """Takes live agents' requests, and holds each live session's route. Use it in a `with` block."""
 
     def __init__(self, scorer: Scorer, rule: Rescue | None = None) -> None:
         self.scorer, self.rule = scorer, rule
@@ -116,7 +116,7 @@ class Desk:
         return self.writer.ask(Work)
 
     def known_route(self, name: str) -> Route | None:
-        """From memory alone."""
+        """The route under that name, if it is in memory."""
         with self._routes_lock:
             return self._routes.get(name)
 
@@ -145,6 +145,7 @@ class Desk:
         self._traces = Traces()
 
     def _advice(self, ids: list[str]) -> dict[str, Any]:
+        """Which of these sessions need a person, or are to move to a fallback model."""
         if self.scorer.store.is_shared:  # another server may have rescued one
             with suppress(StoreError), self.scorer.store.reading() as db:
                 for stored in routes.read(db, ids):

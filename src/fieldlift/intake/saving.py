@@ -14,8 +14,8 @@ from fieldlift.readers.steps import Progress
 from fieldlift.session import Event, Header, Session
 
 _SESSIONS = 10_000
-_WITH_CONTEXT = 1000  # of them
-_CONTEXT = 40  # events
+_WITH_CONTEXT = 1000  # sessions whose latest events stay in memory
+_CONTEXT = 40  # events of each
 
 
 class Saver:

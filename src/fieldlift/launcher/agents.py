@@ -15,7 +15,7 @@ _NO_SESSION = {"-h", "--help", "-v", "-V", "--version"}
 
 
 @dataclass(frozen=True)
-class Call:
+class Invocation:
     """What one command line does."""
 
     harness: str | None = None
@@ -62,10 +62,10 @@ class _Words:
         return frozenset(setting for setting, names in flags.items() if self.has(*names.split()))
 
 
-def recognise(command: Sequence[str]) -> Call:
+def recognise(command: Sequence[str]) -> Invocation:
     name = re.sub(r"\.(exe|cmd|bat)$", "", Path(command[0]).name.lower())
     known = {"claude": _claude, "codex": _codex, "gemini": _gemini, "opencode": _opencode}
-    return known[name](command) if name in known else Call()
+    return known[name](command) if name in known else Invocation()
 
 
 def _flags(**flags: str) -> Options:
@@ -74,14 +74,14 @@ def _flags(**flags: str) -> Options:
     ]
 
 
-def _claude(command: Sequence[str]) -> Call:
+def _claude(command: Sequence[str]) -> Invocation:
     words = _Words(command, "-p --print --model --agent --resume -r --name -n --worktree -w")
     flags = {"model": "--model", "effort": "--effort", "prompt": "--append-system-prompt"}
     session = words.value("--resume", "-r") or words.value("--session-id")
     if words.has("--continue", "-c"):
         root = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "projects"
         session = _newest((root / re.sub("[^A-Za-z0-9]", "-", str(Path.cwd()))).glob("*-*-*-*.jsonl"))
-    return Call(
+    return Invocation(
         "claude_code",
         words.starts_session("agents auth config doctor install mcp plugin setup-token update upgrade"),
         words.has("--continue", "-c", "--resume", "-r", "--from-pr", "--teleport"),
@@ -93,7 +93,7 @@ def _claude(command: Sequence[str]) -> Call:
     )
 
 
-def _codex(command: Sequence[str]) -> Call:
+def _codex(command: Sequence[str]) -> Invocation:
     valued = "-m --model -c --config -C --cd -p --profile -s --sandbox -a --ask-for-approval -i --image -o"
     words = _Words(command, f"{valued} --add-dir --enable --disable")
     keys = {"model": "model", "effort": "model_reasoning_effort", "prompt": "developer_instructions"}
@@ -110,7 +110,7 @@ def _codex(command: Sequence[str]) -> Call:
         return found
 
     others = "a app app-server apply cloud completion debug features help login logout mcp mcp-server review"
-    return Call(
+    return Invocation(
         "codex",
         words.starts_session(f"{others} sandbox update"),
         resumes,
@@ -123,7 +123,7 @@ def _codex(command: Sequence[str]) -> Call:
     )
 
 
-def _gemini(command: Sequence[str]) -> Call:
+def _gemini(command: Sequence[str]) -> Invocation:
     words = _Words(command, "-p --prompt -i --prompt-interactive -m --model -r --resume")
     resumes = words.has("-r", "--resume")
     session = words.value("-r", "--resume") or words.value("--session-id")
@@ -135,7 +135,7 @@ def _gemini(command: Sequence[str]) -> Call:
     # Gemini exits on a flag that it does not know, and older releases lack this one.
     takes_id = (_version(command[0], "@google/gemini-cli") or (0, 43)) >= (0, 43)
     lists = words.has("--list-sessions", "--delete-session", "-l", "--list-extensions")
-    return Call(
+    return Invocation(
         "gemini_cli",
         words.starts_session("extensions hooks mcp skills") and not lists,
         resumes or words.has("--session-file"),
@@ -147,7 +147,7 @@ def _gemini(command: Sequence[str]) -> Call:
     )
 
 
-def _opencode(command: Sequence[str]) -> Call:
+def _opencode(command: Sequence[str]) -> Invocation:
     words = _Words(command, "-m --model -s --session --agent --prompt --port --hostname --log-level")
     first, is_second = words.subcommand(), (_version(command[0], "opencode") or (1, 0)) >= (2, 0)
 
@@ -158,7 +158,7 @@ def _opencode(command: Sequence[str]) -> Call:
 
     takes_model = not is_second or first in ("run", "mini")
     others = "acp agent attach auth db debug export github import mcp models serve session stats uninstall"
-    return Call(
+    return Invocation(
         "opencode",
         words.starts_session(f"{others} upgrade web"),
         words.has("-c", "--continue", "-s", "--session"),

@@ -15,7 +15,7 @@ from fieldlift.errors import InputError
 from fieldlift.experiments.definition import Arm
 from fieldlift.experiments.launches import Launch, folder_key
 from fieldlift.launcher import variables
-from fieldlift.launcher.agents import Call, recognise
+from fieldlift.launcher.agents import Invocation, recognise
 from fieldlift.launcher.outbox import Outbox
 from fieldlift.session import names
 
@@ -85,7 +85,9 @@ def _as_argument(text: str) -> str:
     return os.fsdecode(text.encode())
 
 
-def _variables(call: Call, experiment: str, arm: Arm, settings: dict[str, str], store: str) -> dict[str, str]:
+def _variables(
+    call: Invocation, experiment: str, arm: Arm, settings: dict[str, str], store: str
+) -> dict[str, str]:
     facts = {
         "experiment": experiment,
         "arm": _as_argument(arm.name),
@@ -98,7 +100,8 @@ def _variables(call: Call, experiment: str, arm: Arm, settings: dict[str, str], 
     return variables.named(settings | facts) | own
 
 
-def _obstacle(call: Call, needed: set[str]) -> str | None:
+def _obstacle(call: Invocation, needed: set[str]) -> str | None:
+    """Why the command cannot be given these settings, if it cannot."""
     if call.harness is None:
         return None  # it can read the variables
     if chosen := needed & call.chosen:
@@ -109,7 +112,7 @@ def _obstacle(call: Call, needed: set[str]) -> str | None:
 
 
 def _armed(
-    command: Sequence[str], call: Call, settings: dict[str, str], placed: set[str], *, is_resumed: bool
+    command: Sequence[str], call: Invocation, settings: dict[str, str], placed: set[str], *, is_resumed: bool
 ) -> list[str]:
     words = [
         _PLACEHOLDER.sub(lambda found: settings.get(found[1], "") if found[1] in placed else found[0], word)

@@ -24,7 +24,7 @@ class Alert(msgspec.Struct, frozen=True):
 
 
 def raise_alert(db: sa.Connection, alert: Alert) -> bool:
-    """Whether it is new."""
+    """Stores an alert. False if it was raised before."""
     table = schema.alerts
     if db.scalar(sa.select(table.c.key).where(table.c.key == alert.key)):
         return False

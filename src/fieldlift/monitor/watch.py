@@ -9,7 +9,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from fieldlift.ingest import Scorer
-from fieldlift.monitor import episodes, telling
+from fieldlift.monitor import episodes, wording
 from fieldlift.monitor.alerts import Alert, raise_alert
 from fieldlift.monitor.episodes import Episode
 from fieldlift.monitor.figures import DAY
@@ -52,12 +52,12 @@ def check(scorer: Scorer, now: float | None = None) -> list[Alert]:
         # Sessions that were stored late could be anywhere. Go back in proportion to their number.
         since = scorecards.last_start(db, progress.until, 20 * late) if late > 0 else progress.until
         fresh = scorecards.starts(db, max(since, last - _HORIZON), now)
-    watches = [_Watch(scorer, name, progress.episodes, now) for name in POPULATIONS if name in fresh]
-    if not watches:
+    checks = [_PopulationCheck(scorer, name, progress.episodes, now) for name in POPULATIONS if name in fresh]
+    if not checks:
         return []
-    alerts = [alert for watch in watches for alert in watch.over(fresh[watch.population])]
+    alerts = [alert for each in checks for alert in each.over(fresh[each.population])]
 
-    progress.until = min(last, *(watch.until for watch in watches))
+    progress.until = min(last, *(each.until for each in checks))
     progress.episodes = [each for each in progress.episodes if each.onset > last - _HORIZON]
     with scorer.store.writing() as db:
         if db.scalar(sa.select(schema.settings.c.value).where(schema.settings.c.name == _SETTING)) != saved:
@@ -68,7 +68,7 @@ def check(scorer: Scorer, now: float | None = None) -> list[Alert]:
 
 
 @dataclass
-class _Watch:
+class _PopulationCheck:
     scorer: Scorer
     population: str
     episodes: list[Episode]  # of every population; new ones are added
@@ -103,7 +103,7 @@ class _Watch:
             what = self.population, found.symptom.key, found.scope, found.before
             self.episodes.append(Episode(*what, onset, max(seen, alarm), limit=limit))
             if not (is_rebound or limit):
-                yield telling.alert(found, stream, self.now)
+                yield wording.alert(found, stream, self.now)
 
     @property
     def _known(self) -> list[Episode]:

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from datetime import UTC, datetime
 
 from msgspec import to_builtins
 
@@ -11,8 +10,9 @@ from fieldlift import stats
 from fieldlift.board.indexing import troubles
 from fieldlift.experiments import reasons
 from fieldlift.experiments.definition import Change, Experiment
-from fieldlift.experiments.rollout import called_for, split
+from fieldlift.experiments.rollout import called_for, format_weights
 from fieldlift.experiments.status import Status
+from fieldlift.monitor.wording import format_time
 from fieldlift.report import words
 from fieldlift.report.data import Json, moment
 from fieldlift.report.document import (
@@ -86,11 +86,10 @@ def status_sections(
 ) -> Iterator[Section]:
     """`options` are what a command needs to see the same store, and `figures` go by candidate."""
     experiment = status.experiment
-    opening: list[Block] = [
-        Headline(headline(status)),
-        summary(status),
-    ]
-    yield Section("", [*opening, *([Bullets(warnings)] if (warnings := _warnings(status)) else [])])
+    opening: list[Block] = [Headline(headline(status)), summary(status)]
+    if warnings := _warnings(status):
+        opening.append(Bullets(warnings))
+    yield Section("", opening)
     yield Section("Arms", _arms(status))
     for name, test in status.tests.items():
         figure = [figures[name]] if name in figures else []
@@ -99,7 +98,7 @@ def status_sections(
         yield how_to_start(experiment, options)
     elif due := called_for(status):
         command = ["fieldlift", "experiment", "status", experiment.name, "--apply", *options]
-        advice = f"To give new sessions {split(due.weights)}:"
+        advice = f"To give new sessions {format_weights(due.weights)}:"
         yield Section("What to do next", [advice, Command(shlex.join(command))])
     yield Section("Log", [Bullets([_log_line(change) for change in experiment.log[-_LOG_LINES:]])])
 
@@ -152,7 +151,7 @@ def listing(experiments: Sequence[Experiment]) -> Section:
             Link(each.name, address("experiments", each.name)),
             words.day(each.log[0].time),
             _state(each),
-            split(each.weights),
+            format_weights(each.weights),
         ]
         for each in experiments
     ]
@@ -209,10 +208,8 @@ def _warnings(status: Status) -> list[str]:
 
 
 def _arms(status: Status) -> list[Block]:
-    weights, shown = (
-        status.experiment.weights,
-        [d for d in _DOUBTS if any(getattr(a, d) for a in status.arms)],
-    )
+    weights = status.experiment.weights
+    shown = [field for field in _DOUBTS if any(getattr(arm, field) for arm in status.arms)]
     rows = [
         [
             arm.name + " (control)" * (position == 0),
@@ -237,13 +234,14 @@ def _test(test: stats.Canary, experiment: Experiment, candidate: str) -> list[Bl
         return []
     rows = [["Headline", words.points(test.net.estimate), words.interval(test.net), ""]]
     for guard in test.guardrails:
-        title = reasons.GUARDRAILS.get(guard.name, guard.name)
-        if (effect := guard.effect) and guard.name == "cost":
+        if not (effect := guard.effect):
+            continue
+        if guard.name == "cost":
             sizes = [f"×{effect.estimate:.2f}", f"×{effect.low:.2f} to ×{effect.high:.2f}"]
-            rows.append([title[0].upper() + title[1:], *sizes, guard.state])
-        elif effect:
+        else:
             sizes = [words.points(effect.estimate), words.interval(effect)]
-            rows.append([title[0].upper() + title[1:], *sizes, guard.state])
+        title = reasons.GUARDRAILS.get(guard.name, guard.name)
+        rows.append([title[0].upper() + title[1:], *sizes, guard.state])
     scored = _behind(experiment, [experiment.arms[0].name, candidate], "scored")
     rows = [[title, Link(size, scored), Link(bounds, scored), state] for title, size, bounds, state in rows]
     shares = "match" if test.ratio_ok else "do not match"
@@ -258,8 +256,7 @@ def _test(test: stats.Canary, experiment: Experiment, candidate: str) -> list[Bl
 
 
 def _log_line(change: Change) -> str:
-    when = f"{datetime.fromtimestamp(change.time, UTC):%Y-%m-%d %H:%M} UTC"
-    return f"{when}: {change.reason} {split(change.weights)}."
+    return f"{format_time(change.time)} UTC: {change.reason} {format_weights(change.weights)}."
 
 
 def _change_json(change: Change) -> Json:

@@ -7,7 +7,7 @@ from fieldlift.monitor.alerts import Alert
 from fieldlift.monitor.figures import DAY, FIGURES, OTHER, UNKNOWN, Form
 from fieldlift.monitor.search import LEAST_PAST
 from fieldlift.monitor.series import Overview, Series
-from fieldlift.monitor.telling import moment, shown
+from fieldlift.monitor.wording import format_figure, format_time
 from fieldlift.report import words
 from fieldlift.report.document import Block, Command, Link, Note, Section, Table, address
 
@@ -70,7 +70,7 @@ def as_json(view: Overview) -> dict[str, Any]:
 def _alerts(title: str, alerts: Sequence[Alert], show_command: Callable[[str], str]) -> Section:
     blocks: list[Block] = []
     for alert in alerts[:_ALERTS]:
-        blocks.append(f"{moment(alert.time)} UTC: {alert.text}")
+        blocks.append(f"{format_time(alert.time)} UTC: {alert.text}")
         blocks += [Command(show_command(id)) for id in alert.sessions[:3]]
     if len(alerts) > _ALERTS:
         blocks.append(Note(f"These are the latest {_ALERTS}. `fieldlift monitor --json` has more."))
@@ -94,7 +94,7 @@ def by_model(view: Overview) -> Section:
         + [_linked(_value(model.figures[key], forms[key]), view, model) for key in _COLUMNS]
         for model in view.models
     ]
-    when = words.day if view.step >= DAY else moment
+    when = words.day if view.step >= DAY else format_time
     title = words.count(view.total.sessions, f"{view.population} session")
     return Section(
         f"{title}, {when(view.first)} to {when(view.last)} UTC",
@@ -109,7 +109,7 @@ def _linked(text: str, view: Overview, model: Series) -> str:
     """No filter gives the sessions of a row that is not one model's."""
     if text == words.NONE or model.name in (OTHER, UNKNOWN):
         return text
-    span = {"since": moment(view.first), "until": moment(view.last + 60)}
+    span = {"since": format_time(view.first), "until": format_time(view.last + 60)}
     return Link(text, address("sessions", model=model.name, population=view.population, **span))
 
 
@@ -128,7 +128,7 @@ def _sparkline(values: Sequence[float | None], low: float, high: float) -> str:
 
 
 def _value(value: float | None, form: Form | None) -> str:
-    return words.NONE if value is None else shown(value, form) if form else f"{value:,}"
+    return words.NONE if value is None else format_figure(value, form) if form else f"{value:,}"
 
 
 def step(seconds: int) -> str:

@@ -64,7 +64,7 @@ class Watch:
     def _look(self) -> None:
         self.refresh()
         if self.steers and (change := steering.apply(self.scorer, steering.look(self.scorer, self.steers))):
-            log.info("%s New sessions get %s.", change.reason, rollout.split(change.weights))
+            log.info("%s New sessions get %s.", change.reason, rollout.format_weights(change.weights))
         for alert in watch.check(self.scorer):
             log.warning("%s", alert.text)
 

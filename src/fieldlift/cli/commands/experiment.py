@@ -75,7 +75,7 @@ def create(
     if as_json:
         return output.json(report.definition_json(experiment))
     limited = f"or if it costs over {cost_limit:g} times as much" if limit else "whatever it costs"
-    control, weights = experiment.arms[0].name, rollout.split(experiment.weights)
+    control, weights = experiment.arms[0].name, rollout.format_weights(experiment.weights)
     opening: list[Block] = [
         Headline(f"Started {name}"),
         f"New {unit}s get {weights}. The control is {control}.",
@@ -166,9 +166,8 @@ def _change(name: str, change: Callable[[Experiment], Change], store: str | None
     if as_json:
         output.json(report.definition_json(experiment))
     else:
-        output.say(
-            f"New sessions get {rollout.split(experiment.weights)}. Those that have begun keep their arm."
-        )
+        shares = rollout.format_weights(experiment.weights)
+        output.say(f"New sessions get {shares}. Those that have begun keep their arm.")
 
 
 def _shares(stages: str | None) -> list[float]:

@@ -18,6 +18,8 @@ _PATIENCE = 2  # seconds
 
 @dataclass(frozen=True, eq=False)
 class Site:
+    """The running server's parts, as every page gets them."""
+
     desk: Desk
     watch: Watch
     options: Sequence[str] = ()  # what a command needs to see the same store
@@ -40,4 +42,5 @@ async def _site(request: Request) -> Site:
     return site
 
 
-Here = Annotated[Site, Depends(_site)]
+CurrentSite = Annotated[Site, Depends(_site)]
+Here = CurrentSite  # until pages/arena.py takes the new name

@@ -12,7 +12,7 @@ from fieldlift.report import gate
 from fieldlift.server.refusal import missing
 from fieldlift.server.web import render
 from fieldlift.server.web.shapes import Shape, answers
-from fieldlift.server.web.site import Here, Site
+from fieldlift.server.web.site import CurrentSite, Site
 from fieldlift.stats.gate import Decision
 
 router = APIRouter(tags=["Evals"])
@@ -64,7 +64,7 @@ class Gate(Shape):
 
 
 @router.get("/evals", include_in_schema=False)
-def listing(request: Request, site: Here) -> Response:
+def listing(request: Request, site: CurrentSite) -> Response:
     found = _every(site)
     return render.page(
         request,
@@ -79,7 +79,7 @@ def listing(request: Request, site: Here) -> Response:
 
 @router.get("/evals/compare", include_in_schema=False)
 def comparison(
-    request: Request, site: Here, baseline: Named, candidate: Named, margin: Margin = MARGIN
+    request: Request, site: CurrentSite, baseline: Named, candidate: Named, margin: Margin = MARGIN
 ) -> Response:
     site.catch_up()
     found = between(site.scorer, baseline, candidate, margin)
@@ -87,7 +87,7 @@ def comparison(
 
 
 @router.get("/evals/{name:path}", include_in_schema=False)
-def one(name: str, request: Request, site: Here) -> Response:
+def one(name: str, request: Request, site: CurrentSite) -> Response:
     found, problems = _one(site, name)
     return render.document(
         request, found.run.id, [*report.sections([found], problems, None), report.passes(found)]
@@ -95,20 +95,20 @@ def one(name: str, request: Request, site: Here) -> Response:
 
 
 @router.get("/api/evals", responses=answers(Runs))
-def eval_runs(site: Here) -> Response:
+def eval_runs(site: CurrentSite) -> Response:
     """Every eval run, the latest first."""
     return render.json({"runs": list(map(report.totals, _every(site)))})
 
 
 @router.get("/api/evals/compare", responses=answers(Gate))
-def compare_runs(site: Here, baseline: Named, candidate: Named, margin: Margin = MARGIN) -> Response:
+def compare_runs(site: CurrentSite, baseline: Named, candidate: Named, margin: Margin = MARGIN) -> Response:
     """The gate's decision, and the tasks that flipped."""
     site.catch_up()
     return render.json(gate.as_json(between(site.scorer, baseline, candidate, margin)))
 
 
 @router.get("/api/evals/{name:path}", responses=answers(Run))
-def eval_run(name: str, site: Here) -> Response:
+def eval_run(name: str, site: CurrentSite) -> Response:
     """One run, with why each trial did not pass."""
     return render.json(report.as_json(*_one(site, name)))
 

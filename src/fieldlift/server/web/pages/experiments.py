@@ -13,7 +13,7 @@ from fieldlift.report.document import address
 from fieldlift.server.refusal import RefusalError, missing
 from fieldlift.server.web import render
 from fieldlift.server.web.shapes import Effect, Shape, answers
-from fieldlift.server.web.site import Here, Site
+from fieldlift.server.web.site import CurrentSite, Site
 
 router = APIRouter(tags=["Experiments"])
 
@@ -63,7 +63,7 @@ class Standing(Definition):
 
 
 @router.get("/experiments", include_in_schema=False)
-def listing(request: Request, site: Here) -> Response:
+def listing(request: Request, site: CurrentSite) -> Response:
     site.catch_up()
     latest = registry.every(site.scorer.store)[::-1]
     running = [steering.look(site.scorer, each.name) for each in latest if not each.ending]
@@ -81,7 +81,7 @@ def listing(request: Request, site: Here) -> Response:
 def one(
     name: str,
     request: Request,
-    site: Here,
+    site: CurrentSite,
     arm: Arms,
     count: Count = "assigned",
     page: Annotated[int, Query(ge=1)] = 1,
@@ -100,13 +100,13 @@ def one(
         standing=status,
         opening=opening,
         sections=sections,
-        advice=due and rollout.split(due.weights),
+        advice=due and rollout.format_weights(due.weights),
     )
 
 
 @router.post("/experiments", include_in_schema=False)
 def steer(
-    site: Here,
+    site: CurrentSite,
     name: Annotated[str, Form()],
     action: Annotated[Literal["promote", "rollback", "apply"], Form()],
     seen: Annotated[int, Form()],  # the length of the log that the person saw
@@ -132,13 +132,13 @@ def steer(
 
 
 @router.get("/api/experiments", responses=answers(Experiments))
-def experiments(site: Here) -> Response:
+def experiments(site: CurrentSite) -> Response:
     """Every experiment, as `fieldlift experiment list` gives them."""
     return render.json({"experiments": list(map(report.definition_json, registry.every(site.scorer.store)))})
 
 
 @router.get("/api/experiments/{name:path}", responses=answers(Standing))
-def experiment(name: str, site: Here, arm: Arms, count: Count = "assigned") -> Response:
+def experiment(name: str, site: CurrentSite, arm: Arms, count: Count = "assigned") -> Response:
     """The decision, the sessions still needed, and the bounds over time."""
     status = _status(site, name)
     ids = [each.card.id or None for each in status.behind(arm, count)]

@@ -15,12 +15,12 @@ from fieldlift.report import lessons as report
 from fieldlift.server.web import render
 from fieldlift.server.web.selection import Selected
 from fieldlift.server.web.shapes import Shape, answers
-from fieldlift.server.web.site import Here
+from fieldlift.server.web.site import CurrentSite
 
 router = APIRouter(tags=["Lessons"])
 
 _PATIENCE = 2  # seconds for which a request waits for lessons or their index
-_LOG = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 class Lesson(Shape):
@@ -77,7 +77,7 @@ class Themes(Answer):
     themes: list[Theme]
 
 
-class Keeper:
+class Updater:
     """Updates the library in the background, so that a page answers meanwhile with what there is."""
 
     def __init__(self, scorer: Scorer) -> None:
@@ -107,21 +107,21 @@ class Keeper:
 
     def _tell(self, news: str) -> None:
         self.news = news
-        _LOG.warning("%s", news)
+        log.warning("%s", news)
 
 
-async def _keeper(request: Request, site: Here) -> Keeper:
+async def _updater(request: Request, site: CurrentSite) -> Updater:
     """Made on the event loop, and so only once."""
     if not hasattr(request.app.state, "lessons"):
-        request.app.state.lessons = Keeper(site.scorer)
-    keeper: Keeper = request.app.state.lessons
-    return keeper
+        request.app.state.lessons = Updater(site.scorer)
+    updater: Updater = request.app.state.lessons
+    return updater
 
 
-def _current(site: Here, keeper: Annotated[Keeper, Depends(_keeper)]) -> Keeper:
+def _current(site: CurrentSite, updater: Annotated[Updater, Depends(_updater)]) -> Updater:
     site.catch_up()
-    keeper.catch_up()
-    return keeper
+    updater.catch_up()
+    return updater
 
 
 async def _wanted(
@@ -132,16 +132,16 @@ async def _wanted(
     return Wanted(selection.filters, kind or None, model or None)
 
 
-Current = Annotated[Keeper, Depends(_current)]
+Current = Annotated[Updater, Depends(_current)]
 Narrowed = Annotated[Wanted, Depends(_wanted)]
 Limit = Annotated[int, Query(ge=1, le=200, description="At most this many.")]
 
 
 @router.get("/lessons", include_in_schema=False)
 def page(
-    request: Request, keeper: Current, wanted: Narrowed, selection: Selected, q: str = "", limit: Limit = 20
+    request: Request, updater: Current, wanted: Narrowed, selection: Selected, q: str = "", limit: Limit = 20
 ) -> Response:
-    library, updating = keeper.library, keeper.updating
+    library, updating = updater.library, updater.updating
     answer = library.search(q, wanted, limit) if q.strip() else library.themes(wanted)
     return render.page(
         request,
@@ -155,26 +155,26 @@ def page(
         selection=selection,
         models=library.models(),
         updating=updating,
-        news=keeper.news,
+        news=updater.news,
     )
 
 
 @router.get("/api/lessons", responses=answers(Hits))
 def search(
-    keeper: Current,
+    updater: Current,
     wanted: Narrowed,
     q: Annotated[str, Query(description="What to look for. Without it, the newest lessons.")] = "",
     limit: Limit = 20,
 ) -> Response:
     """Corrections and repairs that fit a query, by meaning and by keywords."""
-    updating = keeper.updating
-    found = keeper.library.search(q, wanted, limit)
+    updating = updater.updating
+    found = updater.library.search(q, wanted, limit)
     state = {"lessons": found.lessons, "fallback": found.fallback, "updating": updating}
     return render.json({"hits": report.hits_json(found), **state})
 
 
 @router.get("/api/themes", responses=answers(Themes))
-def themes(keeper: Current, wanted: Narrowed, limit: Limit = 20) -> Response:
+def themes(updater: Current, wanted: Narrowed, limit: Limit = 20) -> Response:
     """What people keep correcting, and which errors keep coming back."""
-    updating = keeper.updating
-    return render.json(report.themes_json(keeper.library.themes(wanted), limit) | {"updating": updating})
+    updating = updater.updating
+    return render.json(report.themes_json(updater.library.themes(wanted), limit) | {"updating": updating})

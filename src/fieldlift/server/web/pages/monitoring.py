@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 
 from fieldlift.monitor import alerts, series
-from fieldlift.monitor.telling import moment
+from fieldlift.monitor.wording import format_time
 from fieldlift.report import monitoring as report
 from fieldlift.server.web import render
 from fieldlift.server.web.shapes import Shape, answers
-from fieldlift.server.web.site import Here
+from fieldlift.server.web.site import CurrentSite
 
 router = APIRouter(tags=["Monitoring"])
 
@@ -36,7 +36,7 @@ class Overview(Shape):
 
 
 @router.get("/monitoring", include_in_schema=False)
-def overview(request: Request, site: Here) -> Response:
+def overview(request: Request, site: CurrentSite) -> Response:
     from fieldlift.report.charts.monitoring import figures
 
     site.catch_up()
@@ -48,19 +48,19 @@ def overview(request: Request, site: Here) -> Response:
         view=view,
         report=report,
         figures=figures(view),
-        moment=moment,
+        format_time=format_time,
         options=site.options,
     )
 
 
 @router.post("/monitoring/resolve", include_in_schema=False)
-def resolve(site: Here, session: Annotated[str, Form()]) -> Response:
+def resolve(site: CurrentSite, session: Annotated[str, Form()]) -> Response:
     alerts.resolve(site.scorer.store, session)
     return render.onward("/monitoring")
 
 
 @router.get("/api/monitoring", responses=answers(Overview))
-def monitoring(site: Here) -> Response:
+def monitoring(site: CurrentSite) -> Response:
     """Each model's figures over time, and the open alerts. Times are seconds since the epoch."""
     site.catch_up()
     return render.json(report.as_json(series.overview(site.scorer)))

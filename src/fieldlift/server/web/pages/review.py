@@ -21,7 +21,7 @@ from fieldlift.report.document import address
 from fieldlift.server.refusal import RefusalError
 from fieldlift.server.web import render
 from fieldlift.server.web.shapes import Effect, Shape, answers
-from fieldlift.server.web.site import Here, Site
+from fieldlift.server.web.site import CurrentSite, Site
 from fieldlift.session import stable_key
 from fieldlift.store.evals import Trial
 
@@ -64,7 +64,7 @@ class Sitting:
 
 
 @router.get("/review", include_in_schema=False)
-def replies(request: Request, site: Here, sitting: str = "", done: Count = 0) -> Response:
+def replies(request: Request, site: CurrentSite, sitting: str = "", done: Count = 0) -> Response:
     drawn = _sitting(request, site, sitting)
     done = done if drawn.key == sitting else 0
     if drawn.places and done >= len(drawn.places):
@@ -90,7 +90,7 @@ def replies(request: Request, site: Here, sitting: str = "", done: Count = 0) ->
 @router.post("/review", include_in_schema=False)
 def answer(
     request: Request,
-    site: Here,
+    site: CurrentSite,
     place: Annotated[str, Form()],
     labels: Annotated[
         list[Literal["confirm", "praise", "complaint", "correction"]], Form(default_factory=list)
@@ -110,20 +110,20 @@ def answer(
 
 
 @router.get("/review/accuracy", include_in_schema=False)
-def results(request: Request, site: Here) -> Response:
+def results(request: Request, site: CurrentSite) -> Response:
     found = _accuracy(site)
     sections = list(report.accuracy(found)) if found.reviewed else []
     return render.page(request, "review_accuracy.html", "The labeller's accuracy", sections=sections)
 
 
 @router.get("/api/review", responses=answers(LabellerAccuracy), tags=["Review"])
-def measured(site: Here) -> Response:
+def measured(site: CurrentSite) -> Response:
     """How often the labeller agrees with people, in the blind random sample alone."""
     return render.json(to_builtins(_accuracy(site)))
 
 
 @router.get("/review/trials", include_in_schema=False)
-def trials(request: Request, site: Here, skipped: Count = 0) -> Response:
+def trials(request: Request, site: CurrentSite, skipped: Count = 0) -> Response:
     every = _trials(site)
     trial, session = next(islice(spot_checks.readable(site.scorer, every), skipped, None), (None, None))
     return render.page(
@@ -141,7 +141,7 @@ def trials(request: Request, site: Here, skipped: Count = 0) -> Response:
 
 @router.post("/review/trials", include_in_schema=False)
 def check(
-    site: Here,
+    site: CurrentSite,
     place: Annotated[str, Form()],
     passed: Annotated[bool, Form()],
     skipped: Annotated[int, Form(ge=0)] = 0,

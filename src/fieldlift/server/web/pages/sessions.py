@@ -18,7 +18,7 @@ from fieldlift.server.refusal import missing
 from fieldlift.server.web import render
 from fieldlift.server.web.selection import Selected, Selection
 from fieldlift.server.web.shapes import Shape, answers
-from fieldlift.server.web.site import Here, Site
+from fieldlift.server.web.site import CurrentSite, Site
 
 router = APIRouter()
 
@@ -99,7 +99,7 @@ Searched = Annotated[Search, Depends(_search)]
 
 
 @router.get("/sessions", include_in_schema=False)
-def listing(request: Request, site: Here, search: Searched, after: str = "") -> Response:
+def listing(request: Request, site: CurrentSite, search: Searched, after: str = "") -> Response:
     _index(site)
     found, fault = None, ""
     try:
@@ -114,7 +114,7 @@ def listing(request: Request, site: Here, search: Searched, after: str = "") -> 
 
 
 @router.get("/sessions.csv", include_in_schema=False)
-def export(site: Here, search: Searched) -> Response:
+def export(site: CurrentSite, search: Searched) -> Response:
     site.catch_up()
     site.watch.index()  # a file cannot say that it is incomplete
     return render.download(
@@ -124,7 +124,7 @@ def export(site: Here, search: Searched) -> Response:
 
 @router.get("/api/sessions", responses=answers(SessionList), tags=["Sessions"])
 def sessions(
-    site: Here,
+    site: CurrentSite,
     search: Searched,
     after: Annotated[str, Query(description="The `next` of the page before.")] = "",
     limit: Annotated[int, Query(ge=1, le=1000, description="Sessions a page.")] = 50,
@@ -137,7 +137,7 @@ def sessions(
 
 
 @router.get("/api/sessions/{id:path}", responses=answers(Transcript), tags=["Sessions"])
-def session(id: str, site: Here) -> Response:
+def session(id: str, site: CurrentSite) -> Response:
     """One session with its labelled events, as `fieldlift show --json` gives it."""
     item = _one(site, id)
     (card,), _ = unify([site.scorer.score(item)], site.scorer.config.aliases)
@@ -146,7 +146,7 @@ def session(id: str, site: Here) -> Response:
 
 @router.get("/sessions/{id:path}", include_in_schema=False)
 def replaying(
-    id: str, request: Request, site: Here, at: str = "", part: Annotated[int, Query(ge=1)] = 1
+    id: str, request: Request, site: CurrentSite, at: str = "", part: Annotated[int, Query(ge=1)] = 1
 ) -> Response:
     if request.headers.get("accept", "").startswith("application/json"):
         return session(id, site)
@@ -178,7 +178,9 @@ def replaying(
 
 
 @router.post("/sessions/{id:path}", include_in_schema=False)
-def fix(id: str, site: Here, event: Annotated[str, Form()], labels: Annotated[str, Form()]) -> Response:
+def fix(
+    id: str, site: CurrentSite, event: Annotated[str, Form()], labels: Annotated[str, Form()]
+) -> Response:
     item = _one(site, id)
     key, _ = review.fix(site.scorer, item, event, labels.split(","))
     return render.onward(f"{address('sessions', item.session.id, at=key)}#e-{key}")

@@ -116,13 +116,13 @@ def _answer(reading: Reading, body: data.Json) -> Response:
 @router.get("/api/board", responses=answers(Leaderboard))
 def board(reading: Read) -> Response:
     """The verdict, every model and every pair, as `fieldlift board --json` gives them."""
-    return _answer(reading, reading.kept.parts.get("json", lambda: data.board(reading.kept.board)))
+    return _answer(reading, reading.cached.parts.get("json", lambda: data.board(reading.cached.board)))
 
 
 @router.get("/api/board.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
 def board_csv(reading: Read) -> Response:
     """A row for each model in each ranking, for a spreadsheet."""
-    return render.download(data.csv([reading.kept.board]), "board.csv", "text/csv")
+    return render.download(data.csv([reading.cached.board]), "board.csv", "text/csv")
 
 
 @router.get("/api/models/{name:path}", responses=answers(ModelProfile))
@@ -138,7 +138,7 @@ def compare(
     b: Annotated[str, Query(description="Another. By default, the predecessor of the first.")] = "",
 ) -> Response:
     """Two models, signal by signal. Effects are a minus b."""
-    return _answer(reading, Comparison(reading.kept.board, a, b).json())
+    return _answer(reading, Comparison(reading.cached.board, a, b).json())
 
 
 @router.get("/api/evidence", responses=answers(Evidence))

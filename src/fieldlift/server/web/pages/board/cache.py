@@ -51,18 +51,20 @@ class Memo:
             return found
 
 
-class Kept:
+class CachedBoard:
+    """A board, the evidence behind it, and the `parts` of pages that were made from it."""
+
     def __init__(self, scorer: Scorer, request: board.Request, edition: str) -> None:
         self.edition, self.begun = edition, time.monotonic()
         (self.board,) = board.boards(scorer, request)
         self.ledger, self.parts = Ledger(self.board), Memo(_PARTS)
 
 
-class Shelf:
+class BoardCache:
     def __init__(self, scorer: Scorer) -> None:
         self._scorer, self._boards = scorer, Memo(_BOARDS)
 
-    def get(self, request: board.Request) -> Kept:
+    def get(self, request: board.Request) -> CachedBoard:
         asked, filters = time.monotonic(), request.filters
         with self._scorer.store.reading() as db:
             edition = scorecards.edition(db)
@@ -73,7 +75,7 @@ class Shelf:
             )
         return self._boards.get(
             replace(request, filters=replace(filters, since=since, until=until)),
-            lambda: Kept(self._scorer, request, edition),
+            lambda: CachedBoard(self._scorer, request, edition),
             # While sessions pour in, no two readers see one edition. A board begun since they asked will do.
-            lambda kept: kept.edition == edition or kept.begun > asked,
+            lambda held: held.edition == edition or held.begun > asked,
         )

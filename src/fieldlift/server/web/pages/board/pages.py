@@ -20,17 +20,19 @@ router = APIRouter(include_in_schema=False)
 def _page(
     request: Request, reading: Reading, name: str, title: str, status: int = 200, **more: Any
 ) -> Response:
-    def kept(*sections: Section) -> Iterable[Section]:
+    def with_filters(*sections: Section) -> Iterable[Section]:
         return links.keeping(reading.query, sections)
 
-    shared = {"reading": reading, "query": reading.query, "kept": kept, "populations": get_args(Population)}
-    return render.page(request, f"board/{name}.html", title, status, **shared, **more)
+    shared = {"reading": reading, "query": reading.query, "with_filters": with_filters}
+    return render.page(
+        request, f"board/{name}.html", title, status, populations=get_args(Population), **shared, **more
+    )
 
 
 @router.get("/")
 def front(request: Request, reading: Read) -> Response:
     try:
-        board = reading.kept.board
+        board = reading.cached.board
     except InputError as error:  # shown under the form, where it can be mended
         return _page(request, reading, "front", "Leaderboard", 400, board=None, problem=str(error))
     if board.lead is None:
@@ -47,11 +49,11 @@ def front(request: Request, reading: Read) -> Response:
 
     def whole() -> bytes:
         """It has no form that changes anything, so it holds nothing of one visitor's."""
-        drawn = reading.kept.parts.get("front", sections)
+        drawn = reading.cached.parts.get("front", sections)
         return bytes(_page(request, reading, "front", "Leaderboard", board=board, sections=drawn).body)
 
-    kept = reading.kept.parts.get(("front", reading.selection, reading.unscored), whole)
-    return HTMLResponse(kept, headers=render.HEADERS)
+    body = reading.cached.parts.get(("front", reading.selection, reading.unscored), whole)
+    return HTMLResponse(body, headers=render.HEADERS)
 
 
 @router.get("/models/{name:path}")
@@ -67,7 +69,7 @@ def model(name: str, request: Request, reading: Read) -> Response:
             if (figure := over_time(each))
         ]
 
-    drawn = reading.kept.parts.get(("trends", profile.name), trends)
+    drawn = reading.cached.parts.get(("trends", profile.name), trends)
     return _page(request, reading, "model", profile.name, profile=profile, trends=drawn)
 
 
@@ -75,7 +77,7 @@ def model(name: str, request: Request, reading: Read) -> Response:
 def compare(request: Request, reading: Read, a: str = "", b: str = "") -> Response:
     from fieldlift.report.charts.ranking import differences
 
-    board = reading.kept.board
+    board = reading.cached.board
     if not a and len(board.entries) > 1:
         a = next(name for name in board.entries if name != b)
         b = b or next(name for name in board.entries if name != a)
@@ -87,7 +89,7 @@ def compare(request: Request, reading: Read, a: str = "", b: str = "") -> Respon
     except InputError as error:
         return _page(request, reading, "compare", "Compare", 400 if a else 200, problem=str(error), **form)
     pair = comparison.pair
-    drawn = reading.kept.parts.get(
+    drawn = reading.cached.parts.get(
         ("compare", pair.a, pair.b), lambda: list(comparison.sections(differences(pair)))
     )
     form |= {"a": pair.a, "b": pair.b}

@@ -11,23 +11,25 @@ from fieldlift.board.evidence import Evidence
 from fieldlift.board.questions import Question, resolve
 from fieldlift.report.profile import Profile
 from fieldlift.server.refusal import missing
-from fieldlift.server.web.pages.board.cache import Kept, Shelf
+from fieldlift.server.web.pages.board.cache import BoardCache, CachedBoard
 from fieldlift.server.web.selection import Selected, Selection
-from fieldlift.server.web.site import Here, Site
+from fieldlift.server.web.site import CurrentSite, Site
 from fieldlift.store import scorecards
 
 
 @dataclass(frozen=True)
 class Reading:
+    """One request's filters, and the board that they select."""
+
     site: Site
-    shelf: Shelf
+    cache: BoardCache
     selection: Selection
     by: str
     unscored: int  # transcripts whose latest changes are not on the board yet
 
     @cached_property
-    def kept(self) -> Kept:
-        return self.shelf.get(Request(self.selection.filters, (self.by,)))
+    def cached(self) -> CachedBoard:
+        return self.cache.get(Request(self.selection.filters, (self.by,)))
 
     @property
     def query(self) -> dict[str, Any]:
@@ -35,38 +37,38 @@ class Reading:
 
     @property
     def choices(self) -> dict[str, list[str]]:
-        return self.shelf.get(Request(Filters(population=self.selection.population))).ledger.choices
+        return self.cache.get(Request(Filters(population=self.selection.population))).ledger.choices
 
     def profile(self, given: str) -> Profile:
-        kept = self.kept
+        cached = self.cached
         with missing():
-            name = resolve(kept.board, given)
-        return kept.parts.get(("profile", name), lambda: Profile(kept.ledger, self.site.scorer, name))
+            name = resolve(cached.board, given)
+        return cached.parts.get(("profile", name), lambda: Profile(cached.ledger, self.site.scorer, name))
 
     def evidence(self, question: Question) -> Evidence:
-        return self.kept.parts.get(question, lambda: self.kept.ledger.evidence(question))
+        return self.cached.parts.get(question, lambda: self.cached.ledger.evidence(question))
 
 
 @lru_cache(maxsize=1)
-def _shelf(site: Site) -> Shelf:
-    return Shelf(site.scorer)
+def _cache(site: Site) -> BoardCache:
+    return BoardCache(site.scorer)
 
 
-async def _shelved(site: Here) -> Shelf:
-    """On the event loop, so that the first requests cannot each make a shelf."""
-    return _shelf(site)
+async def _current_cache(site: CurrentSite) -> BoardCache:
+    """On the event loop, so that the first requests cannot each make a cache."""
+    return _cache(site)
 
 
 def _reading(
-    site: Here,
-    shelf: Annotated[Shelf, Depends(_shelved)],
+    site: CurrentSite,
+    cache: Annotated[BoardCache, Depends(_current_cache)],
     selection: Selected,
     by: Annotated[str, Query(description="Compare by model, harness or any logged component.")] = "model",
 ) -> Reading:
     site.catch_up()
     with site.scorer.store.reading() as db:
         unscored = len(scorecards.stale(db))
-    return Reading(site, shelf, selection, by or "model", unscored)
+    return Reading(site, cache, selection, by or "model", unscored)
 
 
 async def _question(

@@ -19,9 +19,9 @@ def alert(found: Finding, stream: Stream, now: float) -> Alert:
     which = "" if first.population == "interactive" else f"{first.population} "
     text = (
         f"{symptom.title} {'rose' if symptom.worse > 0 else 'fell'} "
-        f"from {shown(found.before, symptom.form)} to {shown(found.after, symptom.form)} "
+        f"from {format_figure(found.before, symptom.form)} to {format_figure(found.after, symptom.form)} "
         f"in {len(found.rows):,} {which}sessions{where}, "
-        f"starting about {moment(first.started or 0)} UTC. {_why(found)}"
+        f"starting about {format_time(first.started or 0)} UTC. {_why(found)}"
     )
     events, exposure = (part[found.rows] for part in stream.parts[symptom.key])
     excess = symptom.worse * (events - found.before * exposure)
@@ -40,13 +40,13 @@ def alert(found: Finding, stream: Stream, now: float) -> Alert:
     return Alert(stable_key("shift", first.id), "shift", now, text, ids, details)
 
 
-def shown(value: float, form: Form) -> str:
+def format_figure(value: float, form: Form) -> str:
     if form == "seconds":
         return f"{value:.1f}s" if value < 10 else f"{value:.0f}s" if value < 120 else f"{value / 60:.0f}m"
     return f"{value:.1%}" if form == "share" else f"{value:.2f}"
 
 
-def moment(time: float) -> str:
+def format_time(time: float) -> str:
     return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M}"
 
 
