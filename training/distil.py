@@ -66,7 +66,7 @@ def main() -> None:
     )
     keys = np.array([crc32(word.encode()) for word in words], np.uint32)
     table = shrink(teacher.encode(list(words.values()), batch_size=256))
-    np.savez_compressed(VECTORS, keys=keys, table=table, step=STEP)
+    np.savez(VECTORS, keys=keys, table=table, step=STEP)  # not compressed, since every worker loads it
 
 
 if __name__ == "__main__":

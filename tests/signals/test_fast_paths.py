@@ -20,12 +20,14 @@ WORDS = st.one_of(
     st.sampled_from(["-rf", "--x=1", "2", "-", "--", "*.go", "~/a", "==", "=~", "a@b", "in", "done", "0x1f"]),
     st.just(_parse._MESSAGE),
     st.text("a1-./~*:@%+,=", min_size=1, max_size=4),
-    st.text("a é\\\"'$(#|&;\n", max_size=4).flatmap(lambda text: st.sampled_from([f"'{text}'", f'"{text}"'])),
+    st.text("a é\\\"'$(#|&;\n", max_size=4).flatmap(
+        lambda text: st.sampled_from([f"'{text}'", f'"{text}"', f"--a='{text}'", f'-a="{text}"'])
+    ),
 )
 REDIRECTS = st.sampled_from(
     ["", "", " 2>&1", " 2>/dev/null", " > /dev/null 2>&1", " >out", " 2>&1 a", " <stdin", " 2>> a/b.log"]
 )
-JOINS = st.sampled_from([" && ", " || ", " | ", "; "])
+JOINS = st.sampled_from([" && ", " || ", " | ", "; ", "\n", "\n# it's | a\n", " # a\n", "; # a\n"])
 
 
 @st.composite
@@ -34,7 +36,7 @@ def scripts(draw):
     for _ in range(draw(st.integers(1, 4))):
         words = [draw(PROGRAMS), *draw(st.lists(WORDS, max_size=3))]
         script += (draw(JOINS) if script else "") + " ".join(words) + draw(REDIRECTS)
-    return script
+    return script + draw(st.sampled_from(["", "", " "]))
 
 
 @settings(max_examples=500, derandomize=True, deadline=None)

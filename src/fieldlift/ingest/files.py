@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO
 
@@ -41,7 +42,7 @@ class File:
         stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {_state(f'{place}-wal')}"
         return cls(path, path, place, stamp, status.st_size)
 
-    @property
+    @cached_property
     def ref(self) -> int:
         return store.ref(os.fsencode(self.place).hex())
 

@@ -34,9 +34,9 @@ def listed(paths: Sequence[Path], scratch: Path | None = None, mirror: Mirror | 
     else:
         found = [File.at(path) for path in finding.usual_logs()]
     own = tuple(os.path.join(os.path.realpath(folder), "") for folder in finding.usual_folders())  # noqa: PTH118
-    unique = {file.place or file.name: file for file in found}.values()
+    unique, home = {file.place or file.name: file for file in found}.values(), Path.home().name
     return [
-        replace(file, home=Path.home().name) if (file.place + os.sep).startswith(own) else file
+        replace(file, home=home) if (file.place + os.sep).startswith(own) else file
         for file in checkpoints.checked_out(list(unique))
     ]
 

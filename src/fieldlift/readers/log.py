@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from io import BufferedIOBase
+from io import BufferedIOBase, BytesIO
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,7 +22,7 @@ T = TypeVar("T")
 UNKNOWN = "unknown record type"
 MAX_BAD_LINES = 50_000  # in a row
 
-_HEAD = 2**16
+_HEAD, _FIRST_RUN = 2**16, 2**8  # bytes
 _EXAMPLES = 5
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _OPENS_JSON = re.compile(rb'[\0\s\[]*+\{\s*+"')
@@ -49,6 +49,7 @@ class Log:
         self.arrays = 0  # top-level arrays that have ended, so that a reader can tell one from the next
         self.problems: dict[str, Problem] = {}
         self._patience = patience
+        self._failures = 0  # in a row
 
     def skip(self, reason: str) -> None:
         """Counts the current line as lost."""
@@ -69,33 +70,29 @@ class Log:
     def lines(self) -> Iterator[bytes]:
         """Each line, ended by a line feed alone."""
         with self._text() as stream:
-            for line in self._lines(stream):
-                yield line[:-2] + b"\n" if line.endswith(b"\r\n") else line
+            for run in self._runs_of_lines(stream):
+                for line in self._counted(run):
+                    yield line[:-2] + b"\n" if line.endswith(b"\r\n") else line
 
     def records(self, shape: type[T]) -> Iterator[T]:
         """Each JSON record, with only the fields that `shape` names decoded.
 
         A record is a line, a pretty-printed object, or an element of a top-level array.
         """
-        decoder = msgspec.json.Decoder(shape, strict=False)
-        decode, is_document, failures = decoder.decode, documents.is_document(self.head()), 0
+        decoder, self._failures = msgspec.json.Decoder(shape, strict=False), 0
         with self._text() as stream:
-            for piece in self._elements(stream) if is_document else self._lines(stream):
+            if documents.is_document(self.head()):
+                yield from self._one_by_one(self._elements(stream), decoder, is_document=True)
+                return
+            for run in self._runs_of_lines(stream):
                 try:
-                    record = decode(piece)
+                    records = list(map(decoder.decode, run))
                 except (ValueError, RecursionError):
-                    if piece.isspace():
-                        continue
-                    failures += 1
-                    for record in self._salvage(piece, decoder, is_document):
-                        failures = 0
-                        yield record
-                    if failures > self._patience:
-                        reason = f"not JSON Lines ({self._patience:,} lines in a row hold no JSON object)"
-                        raise UnreadableError(reason) from None
+                    yield from self._one_by_one(self._counted(run), decoder, is_document=False)
                 else:
-                    failures = 0
-                    yield record
+                    self._failures = 0
+                    for self.line, record in enumerate(records, self.line + 1):
+                        yield record
 
     @cached_property
     def _head(self) -> bytes:
@@ -121,13 +118,44 @@ class Log:
             self.line += 1
             self.skip("the compressed file is damaged from here on")
 
-    def _lines(self, stream: BufferedIOBase) -> Iterator[bytes]:
-        while line := stream.readline(MAX_RECORD):
-            self.line += 1
-            self.size += len(line)
-            if len(line) == MAX_RECORD:
-                raise UnreadableError(f"line {self.line} is longer than {MAX_RECORD >> 20} MB")
+    def _runs_of_lines(self, stream: BufferedIOBase) -> Iterator[list[bytes]]:
+        """The first are short, since whoever only wants to know the format stops early."""
+        size = _FIRST_RUN
+        while block := stream.read1(size):
+            size = min(4 * size, _HEAD)
+            *whole, last = BytesIO(block).readlines()
+            if whole:
+                yield whole
+            if not last.endswith(b"\n"):
+                last += stream.readline(MAX_RECORD - len(last))
+            if len(last) == MAX_RECORD:
+                raise UnreadableError(f"line {self.line + 1} is longer than {MAX_RECORD >> 20} MB")
+            self.size += sum(map(len, whole)) + len(last)
+            yield [last]
+
+    def _counted(self, run: list[bytes]) -> Iterator[bytes]:
+        for self.line, line in enumerate(run, self.line + 1):
             yield line
+
+    def _one_by_one(
+        self, pieces: Iterator[bytes], decoder: msgspec.json.Decoder[T], *, is_document: bool
+    ) -> Iterator[T]:
+        for piece in pieces:
+            try:
+                record = decoder.decode(piece)
+            except (ValueError, RecursionError):
+                if piece.isspace():
+                    continue
+                self._failures += 1
+                for record in self._salvage(piece, decoder, is_document):
+                    self._failures = 0
+                    yield record
+                if self._failures > self._patience:
+                    reason = f"not JSON Lines ({self._patience:,} lines in a row hold no JSON object)"
+                    raise UnreadableError(reason) from None
+            else:
+                self._failures = 0
+                yield record
 
     def _elements(self, stream: BufferedIOBase) -> Iterator[bytes]:
         for self.line, piece in documents.split(stream):

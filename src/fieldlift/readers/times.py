@@ -22,7 +22,8 @@ def parse_time(value: object) -> float | None:
     """Epoch seconds from a date and time (UTC if it names no zone), or epoch seconds down to nanoseconds."""
     try:
         if isinstance(value, str):
-            seconds = _spelled(value)
+            is_usual = value[-1:] == "Z" and value[4:11:3] == "--T"
+            seconds = datetime.fromisoformat(value).timestamp() if is_usual else _spelled(value)
         elif isinstance(value, int | float) and not isinstance(value, bool):
             seconds = _epoch(value)
         else:
@@ -33,8 +34,6 @@ def parse_time(value: object) -> float | None:
 
 
 def _spelled(value: str) -> float:
-    if value[-1:] == "Z" and value[4:11:3] == "--T":  # as nearly every log has it
-        return datetime.fromisoformat(value).timestamp()
     text = " ".join(value[:100].upper().split())
     if number := _NUMBER.fullmatch(text):
         return _epoch(float(number[1] or text))

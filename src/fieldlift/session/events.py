@@ -42,7 +42,8 @@ _BLANK_DIGEST = blake2b(digest_size=8)  # quicker to copy than to make
 def stable_key(*parts: object) -> str:
     """A short key that is the same in every copy of an event, on every machine."""
     digest = _BLANK_DIGEST.copy()
-    digest.update("\x1f".join([f"{part!s}" for part in parts]).encode("utf-8", "replace"))
+    text = "%s\x1f%s" % parts if len(parts) == 2 else "\x1f".join(map(str, parts))  # noqa: UP031 (quicker)
+    digest.update(text.encode() if text.isascii() else text.encode(errors="replace"))
     return digest.hexdigest()
 
 

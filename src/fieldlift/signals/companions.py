@@ -7,7 +7,6 @@ from itertools import pairwise
 from fieldlift.session import (
     Check,
     Event,
-    Header,
     Label,
     Mark,
     Notice,
@@ -44,13 +43,17 @@ def count(
 
 def working_seconds(events: Sequence[Event]) -> float | None:
     """The time that the agent worked, without the person's time to read and type."""
-    times = [event.time for event in events if event.time]
-    gaps = [(end - start, end) for start, end in pairwise(times) if end > start]
-    if not gaps:
-        return None
-    # Where a message shares its instant with the work after it, as in a step log, the gap is still work.
-    instants = {event.time for event in events if type(event) not in (Prompt, Header)}
-    return sum(min(gap, _LONGEST_WAIT) for gap, end in gaps if end in instants)
+    seconds = last = gap = 0.0
+    has_passed = False
+    for event in events:
+        if time := event.time:
+            if time != last:
+                gap, last = time - last if 0 < last < time else 0, time
+                has_passed = has_passed or gap > 0
+            # Where a message shares its instant with the work after it, as in a step log, the gap is still work.
+            if gap and type(event) is not Prompt:
+                seconds, gap = seconds + (gap if gap < _LONGEST_WAIT else _LONGEST_WAIT), 0
+    return seconds if has_passed else None
 
 
 def _requests(session: Session) -> Counter[str]:
@@ -120,14 +123,16 @@ def _steering(
     for correction in corrections:
         if correction.turns and correction.result != "gave_up":
             counts.update(corrections_settled=1, turns_to_settle=correction.turns)
+    marks = [exchange.mark(labels) for exchange in exchanges]
     counts["rollbacks"] = sum(
-        exchange.said("rollback", labels) and bool(exchange.mark(labels) & Mark.PUSHBACK)
-        for exchange in exchanges
+        exchange.said("rollback", labels) and bool(mark & Mark.PUSHBACK)
+        for exchange, mark in zip(exchanges, marks, strict=True)
     ) + sum(event.kind == "rollback" for event in session.each(Notice))
-    counts["clean_start"] = not any(exchange.mark(labels) & Mark.PUSHBACK for exchange in exchanges[:3])
-    moods = [_mood(exchange.mark(labels)) for exchange in exchanges if exchange.reply]
-    if len(moods) > 1:
-        counts.update(trended=1, better=moods[-1] > moods[0], worse=moods[-1] < moods[0])
+    counts["clean_start"] = not any(mark & Mark.PUSHBACK for mark in marks[:3])
+    replies = [mark for exchange, mark in zip(exchanges, marks, strict=True) if exchange.reply]
+    if len(replies) > 1:
+        first, last = _mood(replies[0]), _mood(replies[-1])
+        counts.update(trended=1, better=last > first, worse=last < first)
     return counts
 
 

@@ -19,12 +19,9 @@ from fieldlift.session import (
 # Slash commands, plan approvals and answers to the agent's questions are no verdict on its work.
 REACTIONS = ("typed", "midturn", "refusal", "vote")
 
-_MARKS = {
-    "confirm": Mark.CONFIRM,
-    "praise": Mark.PRAISE,
-    "complaint": Mark.COMPLAINT,
-    "correction": Mark.CORRECTION,
-}
+# As plain numbers, since `|` is slow on flags
+_BITS = {tag: Mark[tag.upper()].value for tag in ("confirm", "praise", "complaint", "correction")}
+_STOPPED, _TYPED = Mark.STOPPED.value, Mark.TYPED.value
 
 
 @dataclass
@@ -40,13 +37,15 @@ class Exchange:
         return last if isinstance(last, Response) else None
 
     def mark(self, labels: Mapping[str, Label]) -> Mark:
-        marks = set()
+        bits = 0
         for event in self.reply:
             if type(event) is not Prompt:
-                marks.add(Mark.STOPPED)
+                bits |= _STOPPED
             elif label := labels.get(event.key):
-                marks.update([_MARKS[tag] for tag in label.tags], [Mark.TYPED] if event.text else [])
-        return Mark(sum(marks))  # `|` is slow on flags
+                bits |= _TYPED if event.text else 0
+                for tag in label.tags:
+                    bits |= _BITS[tag]
+        return Mark(bits)
 
     def said(self, trait: str, labels: Mapping[str, Label]) -> bool:
         return any(trait in labels[event.key].traits for event in self.reply if event.key in labels)
@@ -62,7 +61,7 @@ def exchanges(session: Session) -> list[Exchange]:
                 found.append(current := Exchange())
             if current:
                 current.work.append(event)
-        elif current is None or type(event) is Usage:
+        elif (type(event) is ToolResult and event.status != "refused") or type(event) is Usage or not current:
             continue
         elif type(event) is Prompt and event.kind in ("command", "plan"):
             current.handed_on = True

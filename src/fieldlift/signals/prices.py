@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
-from operator import mul
 from typing import Any
 
 from fieldlift.config import ModelFacts, Price
@@ -34,16 +33,19 @@ def listing(model: str) -> ModelFacts | None:
 
 
 def _priced(usage: Usage, model: str, own_prices: Mapping[str, Price]) -> float | None:
-    hour = min(usage.cache_write_hour, usage.cache_write)
-    tokens = (usage.input, usage.output, usage.cache_read, usage.cache_write - hour, hour)
-    if own := own_prices.get(plain_key(model)):
-        rates = _filled(own.input, own.output, own.cache_read, own.cache_write, None)
-    elif tiers := _tiers(model, int((usage.time or 0) // _DAY)):
-        context = usage.input + usage.cache_read + usage.cache_write
-        rates = next(rates for start, rates in tiers if context > start)
-    else:
-        return None
-    return sum(map(mul, tokens, rates)) / 1e6
+    if own_prices and (own := own_prices.get(plain_key(model))):
+        return _at_rates(usage, *_filled(own.input, own.output, own.cache_read, own.cache_write, None))
+    context = usage.input + usage.cache_read + usage.cache_write
+    for start, rates in _tiers(model, int(usage.time or 0) // _DAY):
+        if context > start:
+            return _at_rates(usage, *rates)
+    return None
+
+
+def _at_rates(usage: Usage, fresh: float, output: float, read: float, write: float, hour: float) -> float:
+    kept = usage.cache_write_hour if usage.cache_write_hour < usage.cache_write else usage.cache_write
+    plain = usage.input * fresh + usage.output * output + usage.cache_read * read
+    return (plain + (usage.cache_write - kept) * write + kept * hour) / 1e6
 
 
 @lru_cache(maxsize=4096)

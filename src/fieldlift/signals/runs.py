@@ -73,9 +73,9 @@ def recovery(session: Session, all_runs: Sequence[Run]) -> Counter[str]:
         elif type(event) is Prompt and event.kind in ("typed", "command") and spells[event.agent]:
             counts.update(spells_given_up=event.agent not in acted)
             spells[event.agent].clear()
-    last = {event.agent: event for event in session.events if type(event) in (Response, ToolCall)}
     for agent, spell in spells.items():
-        if spell and isinstance(last[agent], Response):
+        work = (e for e in reversed(session.events) if e.agent == agent and type(e) in (Response, ToolCall))
+        if spell and isinstance(next(work), Response):
             counts.update(spells_given_up=agent not in acted)
         elif spell:
             counts.update(spells=-1)  # the log ends mid-work, so nobody knows

@@ -32,7 +32,7 @@ _HTTP_ERROR = any_of(
     r"\b(?:econnrefused|econnreset|enotfound|etimedout|fetch failed|failed to fetch|unable to fetch)",
     r"rate limit exceeded|socket hang up|net::err_",
 )
-_REMOTE_TOOL = re.compile(r"mcp|fetch|http|web|brows|url|__", re.I)
+_REMOTE_TOOL = re.compile(r"mcp|fetch|http|web|brows|url|__")
 
 # The first kind that matches wins.
 _API_ERRORS = {
@@ -71,7 +71,7 @@ def fault(name: str, failed: bool, output: str) -> str | None:
         return "made_up"
     # Below its first line, a local tool's error may quote the person's files.
     line = message.partition("\n")[0]
-    if _HTTP_ERROR.search(message if _REMOTE_TOOL.search(name) else line):
+    if _HTTP_ERROR.search(message if _REMOTE_TOOL.search(name.lower()) else line):
         return "http_error"
     return "bad_arguments" if _BAD_ARGUMENTS.search(line) else "other"
 
@@ -82,7 +82,7 @@ def _unflagged(name: str, message: str, announced: bool) -> str | None:
         return "made_up"
     if message.startswith("failed to parse function arguments"):
         return "bad_arguments"
-    if _REMOTE_TOOL.search(name):
+    if _REMOTE_TOOL.search(name.lower()):
         line = message.partition("\n")[0]
         reports = announced or line.lower().startswith(("request failed", "failed to fetch", '{"error"'))
         if reports and _HTTP_ERROR.search(line):

@@ -1,5 +1,6 @@
 """Events as stored bytes, and which of two copies of an event is the one to keep."""
 
+import struct
 import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from fieldlift.store.database import insert, key_ref, select_in
 Transcript = dict[str, Event]  # by key
 
 _LEVEL = 1  # of compression
+_HAS_TEXT, _IS_ORIGINAL = 1 << 61, 1 << 60  # the highest bits of a rank
 _encode = msgspec.json.Encoder(order="deterministic").encode
 _decode = msgspec.json.Decoder(list[Event]).decode
 
@@ -28,12 +30,13 @@ def _rank(event: Event) -> int:
     In order: it has its text, it is no copy, it counts more tokens, it came from a longer log. An event that
     was stamped on arrival gets a later time whenever it is sent again, so there the earliest wins.
     """
-    flags = (event.label is None) << 1 | (not event.copied)
+    rank = (0 if event.label else _HAS_TEXT) + (0 if event.copied else _IS_ORIGINAL)
     if event.via != "file":
         earliness = 2**44 - 1 - int((event.time or 0) * 1000)
-        return (flags << 44 | earliness) << 16 | 2**16 - 1 - min(event.seq, 2**16 - 1)
-    tokens = min(event.output, 2**20 - 1) if type(event) is Usage else 0
-    return flags << 60 | tokens << 40 | (event.seq if event.seq < 2**24 else 2**24 - 1) << 16
+        return rank | earliness << 16 | 2**16 - 1 - min(event.seq, 2**16 - 1)
+    if type(event) is Usage:
+        rank |= (event.output if event.output < 2**20 else 2**20 - 1) << 40
+    return rank | (event.seq if event.seq < 2**24 else 2**24 - 1) << 16
 
 
 def _version(event: Event, encoded: bytes) -> int:
@@ -59,7 +62,9 @@ def best(events: Iterable[Event]) -> list[Event]:
 def pack(events: Sequence[Event]) -> tuple[bytes, dict[int, int]]:
     """A chunk with these events, each of another key, and their versions by the events' refs."""
     encoded = list(map(_encode, events))
-    versions = {key_ref(e.key): _version(e, data) for e, data in zip(events, encoded, strict=True)}
+    # As `key_ref` of each, all at once
+    refs = struct.unpack(f">{len(events)}q", bytes.fromhex("".join([event.key for event in events])))
+    versions = dict(zip(refs, map(_version, events, encoded), strict=True))
     return _compress(b"[%b]" % b",".join(encoded)), versions
 
 

@@ -7,6 +7,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Connection,
     Double,
     Index,
     Integer,
@@ -14,6 +15,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    event,
     text,
 )
 
@@ -33,9 +35,8 @@ sessions = Table(
     Column("person", Text),  # given at ingest; it overrides the log
     # Its changes so far, negated once they are scored. No count comes twice, so a slow scorer can tell.
     Column("stale", Integer, nullable=False, index=True),
-    # PostgreSQL's usual index refuses a long id.
-    Index("ix_sessions_id", "id", postgresql_using="spgist"),
 )
+_by_id = Index("ix_sessions_id", sessions.c.id)
 
 # A transcript: zstd-compressed JSON arrays of events. Only `forget` ever rewrites one.
 chunks = Table(
@@ -114,13 +115,8 @@ scorecards = Table(
     Column("cost", Double),
     Column("seconds", Double),
     Column("listed", Boolean),  # null until the search index has this row; scoring writes a new one
-    Index(
-        "ix_scorecards_unlisted",
-        "started",
-        sqlite_where=text("listed IS NULL"),
-        postgresql_where=text("listed IS NULL"),
-    ),
 )
+_unlisted = Index("ix_scorecards_unlisted", scorecards.c.started, sqlite_where=text("listed IS NULL"))
 
 # Files already read. A path can name a person or a project, so only its hash is kept.
 files = Table(
@@ -176,3 +172,11 @@ alerts = Table(
     Column("attempts", Integer, nullable=False),
     Column("due", Double),  # when to try the webhook next; null once it has taken the alert
 )
+
+
+@event.listens_for(metadata, "before_create")
+def _set_postgres_options(_metadata: MetaData, db: Connection, **_: object) -> None:
+    """Given to `Index` itself, they would make every command wait for that dialect to load."""
+    if db.dialect.name == "postgresql":
+        _by_id.dialect_options["postgresql"]["using"] = "spgist"  # the usual kind refuses a long id
+        _unlisted.dialect_options["postgresql"]["where"] = text("listed IS NULL")

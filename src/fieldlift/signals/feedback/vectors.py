@@ -1,6 +1,7 @@
 """Word vectors distilled from a multilingual sentence encoder. Words are kept only as checksums."""
 
 from functools import cache
+from itertools import count
 from pathlib import Path
 from zlib import crc32
 
@@ -13,7 +14,7 @@ VECTORS = Path(__file__).with_name("vectors.npz")
 @cache
 def _load() -> tuple[dict[int, int], NDArray[np.int8], float]:
     with np.load(VECTORS, allow_pickle=False) as arrays:
-        rows = {key: row for row, key in enumerate(arrays["keys"].tolist(), 1)}
+        rows = dict(zip(arrays["keys"].tolist(), count(1)))
         return rows, np.pad(arrays["table"], ((1, 0), (0, 0))), float(arrays["step"])
 
 

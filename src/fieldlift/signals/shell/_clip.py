@@ -29,18 +29,19 @@ def clip(output: str, limit: int = 2000, reports: bool = True) -> str:
     if room <= 0:
         return _CUT if limit >= len(_CUT) else ""
     head = _head(text, room // 4)
-    tail_start = len(text) - len(_tail(text, room * 2 // 5))
-    spare = room - len(head) - (len(text) - tail_start)
-    middle = _middle(text, len(head), tail_start, spare) if reports else []
+    middle = []
+    if reports:
+        least = len(_tail(text, room * 2 // 5))
+        middle = _middle(text, len(head), len(text) - least, room - len(head) - least)
     # The tail takes whatever room the reports leave.
-    after = max((end for _, end in middle), default=len(head))
+    after = middle[-1][1] if middle else len(head)
     used = len(head) + sum(end - start + len(_CUT) + 2 for start, end in middle)
     tail = _tail(text, min(room - used, len(text) - after - 1))
     parts, last = [head], len(head)
     for start, end in middle:
         parts += [text[start:end]] if start <= last + 1 else [_CUT, text[start:end]]
         last = end
-    clipped = "\n".join(part for part in (*parts, _CUT, tail) if part)
+    clipped = "\n".join(filter(None, (*parts, _CUT, tail)))
     # A key's lines are known as such only between its first and last line, and a cut may part them.
     return _KEY_LINE.sub(_CUT, clipped) if "PRIVATE KEY-----" in text else clipped
 
@@ -77,4 +78,9 @@ def _head(text: str, size: int) -> str:
 
 
 def _tail(text: str, size: int) -> str:
-    return _head(text[-size - 1 :][::-1], size)[::-1] if size > 0 else ""
+    """As `_head`, from the other end."""
+    if size <= 0:
+        return ""
+    if (cut := text.find("\n", -size - 1, -(size // 2) or None)) >= 0 and len(text) > size:
+        return text[cut + 1 :]
+    return _head(text[-size - 1 :][::-1], size)[::-1]

@@ -29,11 +29,13 @@ _SUBSTITUTIONS = {"command_substitution", "process_substitution"}
 _CONDITIONS = {"if", "elif", "while", "until"}
 # Most commands are only programs with plain or quoted words, joined by operators.
 _MESSAGE = '"$(cat <stdin\n)"'  # what `_without_heredocs` leaves of the usual way to give a long text
-_WORD = r"""[\w./~*-][\w./~*:@%+,=-]*+|'[^'$`]*+'|"(?:[^"$`\\]++|\\[^$`\n])*+"|""" + re.escape(_MESSAGE)
+_QUOTED = r"""'[^'$`]*+'|"(?:[^"$`\\]++|\\[^$`\n])*+\""""
+_WORD = rf"-[\w-]++=(?:{_QUOTED})|[@+]?[\w./~*-][\w./~*:@%+,=-]*+|{_QUOTED}|{re.escape(_MESSAGE)}"
 _WORDS = re.compile(_WORD, re.ASCII)
 _SIMPLE = re.compile(
+    r"(?:(?<![^\n])# [^\n$]*+\n)*+"  # comments
     rf"([a-z./][\w./-]*+(?: (?!\d++[<>]|- )(?:{_WORD}))*+)((?: 2>&1| (?:2?>>?|<) ?[a-z./][\w./-]{{0,35}}+)*+)"
-    r"(?:( && | \|\| | \| |; )(?=.)|\Z)",
+    r"(?:( && | \|\| | \| |; |\n)(?=.)| ?\Z)",
     re.ASCII,
 )
 _KEYWORDS = {
@@ -135,7 +137,7 @@ def _simple_scopes(script: str) -> list[list[_Draft]] | None:
         words = list(map(_unquoted, _WORDS.findall(text))) if has_quotes else text.split()
         if words[0] in _KEYWORDS:
             return None
-        drafts.append(_Draft(words, redirects=redirects.replace(" ", ""), then=then.strip()))
+        drafts.append(_Draft(words, redirects=redirects.replace(" ", ""), then=then.strip() or ";"))
         position = found.end()
     messages = [[_Draft(["cat"], inner=True, redirects="<stdin")] for _ in range(script.count(_MESSAGE))]
     return [*messages, drafts]
@@ -159,7 +161,7 @@ def _scopes(script: str) -> list[list[_Draft]]:
     def word(node: "Node") -> str:
         # Only the start of a word with a command inside is kept, or nesting would cost quadratic time.
         start, end = node.byte_range
-        if b"$(" in source[start : min(start + 3, end)]:
+        if source.find(b"$(", start, min(start + 3, end)) >= 0:
             return "$(mktemp)" if source.find(b"mktemp", start, start + 12) > 0 else "$()"
         raw = source[start:end].decode("utf-8", "replace")
         if raw[:1] == "'":

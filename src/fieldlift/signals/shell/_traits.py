@@ -101,10 +101,8 @@ def _spell(step: Step) -> str:
     args = [arg for arg in step.args[:40] if len(arg) < 200 and " " not in arg and "\n" not in arg]
     words = [step.program, *operands(args)]
     for arg in args:
-        if _BUNDLED_FLAGS.fullmatch(arg):
-            words += [f"-{letter}" for letter in arg[1:]]
-        elif arg.startswith(("-", "+")):
-            words.append(arg)
+        if arg.startswith(("-", "+")):
+            words += [f"-{letter}" for letter in arg[1:]] if _BUNDLED_FLAGS.fullmatch(arg) else [arg]
     return " ".join(words) + " "
 
 

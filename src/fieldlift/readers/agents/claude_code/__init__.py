@@ -2,8 +2,11 @@
 
 import os
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from fieldlift.readers.agents.claude_code.conversation import Conversation
 from fieldlift.readers.agents.claude_code.prompts import INTERRUPT, PLAN
@@ -30,29 +33,32 @@ def recognises(record: dict[str, Any]) -> bool:
 def read(log: Log) -> Iterator[Entry]:
     conversations: dict[tuple[str, str | None], Conversation] = {}
     introduced: set[Conversation] = set()
-    for id, line in _mend_hand_over(_conversation_lines(log)):
+    for line in _mend_hand_over(_conversation_lines(log)):
+        id, message = line.session_id or "", line.message
         agent = (line.agent_id or "sidechain") if line.is_sidechain else None
         if (conversation := conversations.get((id, agent))) is None:
             conversation = conversations[id, agent] = Conversation(agent)
         conversation.clock.advance(parse_time(line.timestamp))
         conversation.clock.copied = line.forked_from is not None
-        if isinstance(line.message, Message):
+        if type(message) is Message:
             if conversation not in introduced:
                 introduced.add(conversation)
                 yield id, _header(id, line, conversation)
-            turn = conversation.user if line.type == "user" else conversation.assistant
-            events = turn(line, line.message)
+            is_user = line.type == "user"
+            events = conversation.user(line, message) if is_user else conversation.assistant(line, message)
         else:
             events = conversation.queued(line)
         for event in events:
             yield id, event
 
 
-def _conversation_lines(log: Log) -> Iterator[tuple[str, Line]]:
+def _conversation_lines(log: Log) -> Iterator[Line]:
     seen: set[str] = set()
     for number, line in enumerate(log.records(Line), 1):
-        if line.type in ("user", "assistant"):
-            if not (line.session_id and isinstance(line.message, Message)):
+        if line.type in BOOKKEEPING:
+            continue
+        if line.type in ("assistant", "user"):
+            if not (line.session_id and type(line.message) is Message):
                 log.skip(f"a '{line.type}' record lacks its sessionId or message")
                 continue
             line.uuid = line.uuid or f"{line.session_id}:{line.agent_id}:{number}"
@@ -60,26 +66,23 @@ def _conversation_lines(log: Log) -> Iterator[tuple[str, Line]]:
             if not (line.attachment and line.attachment.type == "queued_command"):
                 continue
         elif line.type != "queue-operation":
-            if line.type not in BOOKKEEPING:
-                log.unknown(line.type)
+            log.unknown(line.type)
             continue
         if line.session_id and line.uuid not in seen:
             if line.uuid:
                 seen.add(line.uuid)
-            yield line.session_id, line
+            yield line
 
 
-def _mend_hand_over(lines: Iterator[tuple[str, Line]]) -> Iterator[tuple[str, Line]]:
+def _mend_hand_over(lines: Iterator[Line]) -> Iterator[Line]:
     """A plan handed to a fresh session can be logged under the old id. It belongs with what follows."""
     held = []
-    for id, line in lines:
+    for line in lines:
         blocks = line.message.blocks if isinstance(line.message, Message) else []
-        if line.type == "user" and blocks and (blocks[0].text or "").startswith((PLAN, INTERRUPT)):
-            held.append(line)
-            continue
-        yield from ((id, opening) for opening in [*held, line])
-        break
-    yield from lines
+        if not (line.type == "user" and blocks and (blocks[0].text or "").startswith((PLAN, INTERRUPT))):
+            return chain([replace(opening, session_id=line.session_id) for opening in held], [line], lines)
+        held.append(line)
+    return lines
 
 
 def _header(id: str, line: Line, conversation: Conversation) -> Header:

@@ -67,7 +67,7 @@ class Conversation:
         text = "\n".join(text for text in texts if not text.startswith(prompts.INTERRUPT))
         yield from self._late_exit(text)
         found = prompts.classify(text)
-        if not found and not prompts.unwrap(text) and any(block.type == "image" for block in blocks):
+        if not found and any(block.type == "image" for block in blocks) and not prompts.unwrap(text):
             found = "typed", "[image]"
         if found and not line.injected:
             kind, words = found

@@ -1,5 +1,6 @@
 """Tells a person's words from the rest of what Claude Code logs under the role `user`."""
 
+import re
 from dataclasses import dataclass
 
 from fieldlift.readers.base import between
@@ -9,6 +10,7 @@ INTERRUPT = "[Request interrupted by user"
 PLAN = "Implement the following plan:"
 
 _WRAPPERS = ("system-reminder", "system_instruction", "ide_opened_file", "ide_selection", "ide_diagnostics")
+_ANY_WRAPPER = re.compile(f"<(?:{'|'.join(_WRAPPERS)})>")
 _INJECTED = (
     "<local-command-",
     "<bash-input>",
@@ -39,7 +41,7 @@ def classify(raw: str) -> tuple[PromptKind, str] | None:
 
 
 def unwrap(text: str) -> str:
-    for tag in _WRAPPERS if "<" in text else ():
+    for tag in _WRAPPERS if _ANY_WRAPPER.search(text) else ():
         head, *pieces = text.split(f"<{tag}>")
         close = f"</{tag}>"
         text = head + "".join(p.partition(close)[2] if close in p else f"<{tag}>{p}" for p in pieces)

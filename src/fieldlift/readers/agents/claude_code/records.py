@@ -29,7 +29,7 @@ BOOKKEEPING = frozenset(
 )
 
 
-class Block(Struct):
+class Block(Struct, gc=False):
     type: str = ""
     text: str | None = None
     id: str | None = None
@@ -40,11 +40,11 @@ class Block(Struct):
     is_error: bool | None = None
 
 
-class CacheCreation(Struct):
+class CacheCreation(Struct, gc=False):
     ephemeral_1h_input_tokens: Count | None = None
 
 
-class Tokens(Struct):
+class Tokens(Struct, gc=False):
     input_tokens: Count | None = None
     output_tokens: Count | None = None
     cache_read_input_tokens: Count | None = None
@@ -52,7 +52,7 @@ class Tokens(Struct):
     cache_creation: CacheCreation | None = None
 
 
-class Message(Struct):
+class Message(Struct, gc=False):
     id: str | None = None
     model: str | None = None
     content: str | list[Block] | None = None
@@ -63,21 +63,21 @@ class Message(Struct):
         return [Block("text", self.content)] if isinstance(self.content, str) else self.content or []
 
 
-class Attachment(Struct, rename="camel"):
+class Attachment(Struct, rename="camel", gc=False):
     type: str = ""
     prompt: Any = None
     command_mode: str | None = None
 
 
-class Origin(Struct):
+class Origin(Struct, gc=False):
     kind: str | None = None
 
 
-class Fork(Struct, rename="camel"):
+class Fork(Struct, rename="camel", gc=False):
     session_id: str | None = None
 
 
-class Details(Struct, rename="camel"):
+class Details(Struct, rename="camel", gc=False):
     """The structured twin of a tool result."""
 
     background_task_id: str | None = None
@@ -85,7 +85,10 @@ class Details(Struct, rename="camel"):
     answers: dict[str, Any] | None = None
 
 
-class Line(Struct, rename="camel"):
+_details = msgspec.json.Decoder(Details).decode
+
+
+class Line(Struct, rename="camel", gc=False):
     type: str = ""
     uuid: str | None = None
     session_id: str | None = None
@@ -112,7 +115,7 @@ class Line(Struct, rename="camel"):
     @property
     def details(self) -> Details:
         try:
-            return msgspec.json.decode(self.tool_use_result, type=Details)
+            return _details(self.tool_use_result)
         except ValueError:  # an error's is a string, and each tool has its own shape
             return Details()
 
