@@ -18,6 +18,7 @@ from fieldlift.session import (
     Session,
     ToolCall,
     ToolResult,
+    Usage,
 )
 from fieldlift.session.names import project_remote
 from fieldlift.signals import Labelling
@@ -44,11 +45,13 @@ def cleaned(entries: Iterable[Entry]) -> Iterator[Entry]:
 
 
 def clean(event: Event) -> Event:
+    if type(event) is Usage:
+        return event
     if type(event) is ToolResult:
         return replace(event, output=clean_output(event.output))
     if type(event) is ToolCall:
-        command = event.command and clean_message(event.command)
-        return replace(event, command=command, arguments=mask_data(_cut_data(event.arguments)))
+        arguments = event.arguments and mask_data(_cut_data(event.arguments))
+        return replace(event, command=event.command and clean_message(event.command), arguments=arguments)
     if type(event) is Response or type(event) is Notice:
         return replace(event, text=clean_message(event.text))
     if type(event) is Prompt:
@@ -68,7 +71,7 @@ def clean(event: Event) -> Event:
 
 
 def clean_message(text: str) -> str:
-    return mask(_cut(text, _MESSAGE, reports=True))
+    return mask(text if len(text) <= _MESSAGE else _clipped(text, _MESSAGE, reports=True))
 
 
 def clean_output(output: str) -> str:
@@ -93,10 +96,6 @@ def without_text(session: Session, labelling: Labelling) -> Iterator[Event]:
                 yield event
 
 
-def _cut(text: str, limit: int, *, reports: bool) -> str:
-    return text if len(text) <= limit else _clipped(text, limit, reports=reports)
-
-
 def _clipped(text: str, limit: int, *, reports: bool) -> str:
     """Where a cut inside a line could part a secret from the name that gives it away, masking goes first."""
     clipped = clip(text, limit, reports)
@@ -109,11 +108,9 @@ def _clipped(text: str, limit: int, *, reports: bool) -> str:
 
 def _cut_data(data: Any, depth: int = 0) -> Any:
     if isinstance(data, str):
-        return _cut(data, _ARGUMENT, reports=False)
-    if isinstance(data, (list, dict)) and depth == _DEPTH:
-        return "[…]"
-    if isinstance(data, list):
-        return [_cut_data(item, depth + 1) for item in data]
-    if isinstance(data, dict):
+        return data if len(data) <= _ARGUMENT else _clipped(data, _ARGUMENT, reports=False)
+    if isinstance(data, dict) and depth < _DEPTH:
         return {name: _cut_data(value, depth + 1) for name, value in data.items()}
-    return data
+    if isinstance(data, list) and depth < _DEPTH:
+        return [_cut_data(item, depth + 1) for item in data]
+    return "[…]" if isinstance(data, (list, dict)) else data

@@ -1,7 +1,7 @@
 """Plain facts about a message that a short list of phrases can tell. Each reads a bounded part of it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 
 _PART = 600
@@ -11,9 +11,11 @@ def any_of(*phrases: str) -> re.Pattern[str]:
     return re.compile("|".join(phrases), re.I)
 
 
-def _phrases(*words: str, anywhere: str) -> re.Pattern[str]:
-    """For lower-case text. Testing for a word's start once, and for no case, is several times as fast."""
-    return re.compile(rf"\b(?:{'|'.join(words)})|{anywhere}")
+def _phrases(*words: str, anywhere: str) -> Callable[[str], bool]:
+    """Whether lower-case text holds one. `words` count only at the start of a word."""
+    # A pattern that opens with a set of characters is searched several times as fast as one with `\b`.
+    worded, loose = re.compile(rf"\W(?:{'|'.join(words)})"), re.compile(anywhere)
+    return lambda text: bool(worded.search(f" {text}") or loose.search(text))
 
 
 _GIVES_UP = _phrases(
@@ -98,8 +100,8 @@ def prompt_traits(text: str) -> list[str]:
     start = text[:_PART].strip().lower()
     is_request = _REQUEST.match(start) and not _LEANS_BACK.match(start)
     found = {
-        "gives_up": _GIVES_UP.search(start),
-        "rollback": _ROLLBACK.search(start),
+        "gives_up": _GIVES_UP(start),
+        "rollback": _ROLLBACK(start),
         "go_ahead": goes_ahead(text),
         "new_task": _NEW_TOPIC.search(start[:80]) or is_request,
     }
@@ -114,4 +116,4 @@ def claims_success(response: str) -> bool:
     """The agent says that the work is done or passes, and owns up to nothing."""
     text = response if len(response) <= 4 * _PART else f"{response[: 2 * _PART]} {response[-2 * _PART :]}"
     text = text.lower()
-    return not _ADMISSION.search(text) and bool(_OPENS_DONE.match(text) or _CLAIM.search(text))
+    return not _ADMISSION(text) and bool(_OPENS_DONE.match(text) or _CLAIM(text))
