@@ -208,6 +208,17 @@ def test_inspect_epochs_are_sessions_and_a_graders_tokens_are_left_out(work):
     assert outcomes(session) == [("expr 2 + 2", "unknown", None), ("abacus", "blocked", None)]
 
 
+@pytest.mark.parametrize("order", [1, -1], ids=["old first", "new first"])
+def test_an_inspect_sample_that_was_scored_again_has_its_newer_score(work, order):
+    log = sample("inspect/arithmetic.json")
+    first = log["samples"][0]
+    for grade, day in [("C", "2026-04-01"), ("I", "2026-04-02")][::order]:
+        events = [*first["events"], {"event": "score", "timestamp": f"{day}T09:00:00Z"}]
+        scored = first | {"scores": {"match": {"value": grade}}, "events": events}
+        work.ingest(save(work.folder / "a.json", log | {"samples": [scored | {"id": n} for n in range(12)]}))
+    assert [card.verified for card in work.cards().values()] == [False] * 12
+
+
 @pytest.mark.parametrize("options", [{}, {"zstd": True}, {"header": "_journal/start.json"}])
 def test_an_eval_file_is_the_same_as_its_json(workspaces, options):
     zipped, plain = workspaces(), workspaces()

@@ -57,8 +57,8 @@ class Run(Talk):
         if tokens:
             self.usage(tokens.input, tokens.output, tokens.cache_read, tokens.cache_write, tokens.cost)
 
-    def reward(self, value: object) -> None:
-        """Only a full reward passes."""
+    def reward(self, value: object, after: float = 0) -> None:
+        """Only a full reward passes. `after` is the seconds from the run's start to its scoring, if known."""
         if not isinstance(value := decoded(value), int | float):
             if value is not None:
                 self.log.note("a score is neither a grade nor a number, so its run has no outcome")
@@ -68,7 +68,9 @@ class Run(Talk):
             return
         if 0 < value < 1 - 1e-6:
             self.log.note("a partial reward was counted as a fail")
-        self._closing.append(Check(**self.clock.stamp(self.scope, "reward"), passed=value >= 1 - 1e-6))
+        stamp = self.clock.stamp(self.scope, "reward")
+        stamp["seq"] += int(after)  # the store keeps the copy that stands latest in its log
+        self._closing.append(Check(**stamp, passed=value >= 1 - 1e-6))
 
     def finish(self, total: Tokens | None = None) -> list[Entry]:
         """The run's own total stands for its requests where they lack their tokens or their cost."""

@@ -36,7 +36,7 @@ def events_of(sample: Json, spec: Json, log: Log) -> list[Entry]:
         run.spent(_tokens(mapping(at(request, "output", "usage"))))
         if error := string(request.get("error")):
             run.notice("api_error", error)
-    run.reward(_score(mapping(sample.get("scores")) or {"": sample.get("score")}, log))
+    run.reward(_score(mapping(sample.get("scores")) or {"": sample.get("score")}, log), _scored_after(events))
     run.model = model
     return run.finish(_tokens(mapping(at(sample, "model_usage", model or ""))))
 
@@ -106,6 +106,15 @@ def _tokens(usage: Json) -> Tokens:
     if total - input - read - written - output == reasoning:
         output += reasoning
     return Tokens(input, output, read, written, cost=amount(usage.get("total_cost")))
+
+
+def _scored_after(events: list[Json]) -> float:
+    """Seconds from the first event to the last score, which are more once the sample is scored again."""
+    scores = [event for event in events if event.get("event") in ("score", "score_edit")]
+    if not scores:
+        return 0
+    start, end = (parse_time(event.get("timestamp")) for event in (events[0], scores[-1]))
+    return max(end - start, 0) if start and end else 0
 
 
 def _score(scores: Json, log: Log) -> object:
