@@ -91,7 +91,8 @@ class Log:
                     yield from self._one_by_one(self._counted(run), decoder, is_document=False)
                 else:
                     self._failures = 0
-                    for self.line, record in enumerate(records, self.line + 1):
+                    for record in records:
+                        self.line += 1
                         yield record
 
     @cached_property
@@ -134,7 +135,8 @@ class Log:
             yield [last]
 
     def _counted(self, run: list[bytes]) -> Iterator[bytes]:
-        for self.line, line in enumerate(run, self.line + 1):
+        for line in run:
+            self.line += 1
             yield line
 
     def _one_by_one(

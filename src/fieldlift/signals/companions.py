@@ -50,7 +50,7 @@ def working_seconds(events: Sequence[Event]) -> float | None:
             if time != last:
                 gap, last = time - last if 0 < last < time else 0, time
                 has_passed = has_passed or gap > 0
-            # Where a message shares its instant with the work after it, as in a step log, the gap is still work.
+            # Where a message shares its instant with the work after it, as in a step log, that is work too.
             if gap and type(event) is not Prompt:
                 seconds, gap = seconds + (gap if gap < _LONGEST_WAIT else _LONGEST_WAIT), 0
     return seconds if has_passed else None

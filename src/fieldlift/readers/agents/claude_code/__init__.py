@@ -76,7 +76,7 @@ def _conversation_lines(log: Log) -> Iterator[Line]:
 
 def _mend_hand_over(lines: Iterator[Line]) -> Iterator[Line]:
     """A plan handed to a fresh session can be logged under the old id. It belongs with what follows."""
-    held = []
+    held: list[Line] = []
     for line in lines:
         blocks = line.message.blocks if isinstance(line.message, Message) else []
         if not (line.type == "user" and blocks and (blocks[0].text or "").startswith((PLAN, INTERRUPT))):
