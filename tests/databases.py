@@ -47,7 +47,8 @@ class Postgres:
         )
         initdb = [self.program.with_name("initdb"), *options.split()]
         subprocess.run(initdb, cwd=self.folder, check=True, capture_output=True, **self._owner)
-        rules = "host all admin 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
+        methods = {"admin": "trust", "barred": "reject", "all": "scram-sha-256"}
+        rules = "".join(f"host all {user} 127.0.0.1/32 {method}\n" for user, method in methods.items())
         (self.folder / "data/pg_hba.conf").write_text(rules)
         self.start()
         self.admin(f"CREATE ROLE team LOGIN PASSWORD '{PASSWORD}'")

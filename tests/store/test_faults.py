@@ -55,6 +55,19 @@ def test_a_database_that_cannot_be_reached_or_entered_says_why(run, postgres, lo
     assert (found.json["store"]["state"], PASSWORD in found.text) == ("unusable", False)
 
 
+@on_postgres
+def test_a_user_who_is_kept_out_gets_the_step_that_helps(run, stored, postgres, location):
+    stored(talk("s1"))
+    for user, rights, remedy in [
+        ("guest", "", "Connect as the user that owns the store"),
+        ("crowded", "CONNECTION LIMIT 0", "Raise the limit on connections"),
+        ("barred", "", "allow this machine in the server's pg_hba.conf"),
+    ]:
+        postgres.admin(f"CREATE ROLE {user} LOGIN PASSWORD '{PASSWORD}' {rights}")
+        result = run("sessions", "--store", location.replace("//team:", f"//{user}:"))
+        assert (result.code, remedy in result.text) == (2, True), result.text
+
+
 @on_sqlite
 def test_without_the_driver_it_gives_the_install_command(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)

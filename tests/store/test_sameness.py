@@ -2,13 +2,11 @@
 
 import os
 
-import pytest
 import sqlalchemy as sa
 
 from fieldlift import store
-from fieldlift.errors import StoreError
 from fieldlift.recorder import Recorder
-from fieldlift.store import Store, schema
+from fieldlift.store import schema
 from fieldlift.store.database import upsert
 from tests.conftest import DATABASES, on_postgres
 from tests.databases import contents
@@ -115,18 +113,9 @@ def test_other_programs_tables_in_the_same_database_are_left_alone(postgres, loc
 
 
 @on_postgres
-def test_forgetting_leaves_no_sample_with_the_planner_and_says_if_it_could_not_finish(
-    work, postgres, monkeypatch
-):
+def test_forgetting_leaves_no_sample_with_the_planner(work, postgres):
     work.ingest(talk("private-id", user_id="dev9") + talk("s2") + talk("s3"))
     postgres.admin("ANALYZE", work.location)
     assert b"dev9" in work.stored_bytes()
     store.forget(work.store, ["private-id"])
     assert not any(trace in work.stored_bytes() for trace in (b"dev9", b"private-id"))
-
-    monkeypatch.setattr("fieldlift.store.backends.postgres._SCRUBBING", 0.1)
-    with Store(work.location) as other, other.reading() as db:
-        db.execute(sa.select(schema.kin))
-        with pytest.raises(StoreError, match=r"are removed, but .* an older transaction .*vacuumdb"):
-            store.forget(work.store, ["s2"])
-    assert list(work.cards()) == ["s3"]

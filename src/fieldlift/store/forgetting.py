@@ -1,13 +1,17 @@
 """Removing sessions for good. Only hashes stay, so that a later ingest knows what to leave out."""
 
+import secrets
 from collections.abc import Iterable
 
 import sqlalchemy as sa
 
+from fieldlift.errors import StoreError
 from fieldlift.store import chunks, lessons, schema, scorecards, search, votes
 from fieldlift.store.appending import mark_stale, relatives
 from fieldlift.store.database import Store, batches, delete_in, key_ref, ref, upsert
 from fieldlift.store.loading import load, roots
+
+_UNSCRUBBED = "unscrubbed"  # the setting that is there while removed rows may still be in the store's files
 
 
 def forget(store: Store, ids: Iterable[str]) -> None:
@@ -47,10 +51,29 @@ def forget(store: Store, ids: Iterable[str]) -> None:
             upsert(db, schema.forgotten, [{"ref": gone} for gone in members | events])
             mark_stale(db, forks)
         scorecards.mark_changed(db)
+        upsert(db, schema.settings, [{"name": _UNSCRUBBED, "value": secrets.token_hex(8)}])
+    finish(store)
+
+
+def finish(store: Store) -> bool:
+    """Clears the files of what `forget` removed. Returns whether that was still to do."""
+    if not (mark := store.setting(_UNSCRUBBED)):
+        return False
     try:
         store.scrub()
+    except StoreError as error:
+        raise StoreError(f"The sessions are removed, but their bytes are still on disk. {error}") from None
     finally:
         lessons.drop_index(store)
+    with store.writing() as db:
+        # Another `forget` may have set a mark of its own since.
+        db.execute(sa.delete(schema.settings).filter_by(name=_UNSCRUBBED, value=mark))
+    return True
+
+
+def is_forgotten(store: Store, id: str) -> bool:
+    with store.reading() as db:
+        return db.scalar(sa.select(schema.forgotten).filter_by(ref=ref(id))) is not None
 
 
 def _unmention(db: sa.Connection, ids: set[str]) -> None:

@@ -7,7 +7,8 @@ from fieldlift.board.dates import moment
 from fieldlift.cli import options, output, sources
 from fieldlift.errors import InputError
 from fieldlift.report import listings, words
-from fieldlift.store import forget
+from fieldlift.session import Scorecard
+from fieldlift.store import forgetting
 
 
 def command(
@@ -31,17 +32,17 @@ def command(
     before = moment(older_than, "--older-than")
     if not (session or person or project or before is not None):
         raise InputError("Say what to forget: --session, --person, --project or --older-than.")
+    filters = Filters(people=tuple(person or ()), projects=tuple(project or ()), exact=True)
     with sources.source(store) as source:
-        ids = {source.scorer.one(prefix).session.id for prefix in session or ()}
-        filters = Filters(people=tuple(person or ()), projects=tuple(project or ()), exact=True)
-        found = source.cohort(filters).cards
-        if before is not None:
-            found = found[(found.ended != 0) & (found.ended < before)]
-        if ids:
-            found = found[found.among(ids)]
-        cards = list(found.whole(source.scorer))
+        cards: list[Scorecard] = []
+        try:
+            cards = _chosen(source, session, filters, before)
+        finally:
+            # The rerun of one that was cut short finds no session, or no such person, and must still finish.
+            if not (cards or dry_run) and forgetting.finish(source.scorer.store):
+                output.notice("An earlier `forget` was cut short. Its sessions' bytes are now gone too.")
         if cards and not dry_run:
-            forget(source.scorer.store, [card.id for card in cards])
+            forgetting.forget(source.scorer.store, [card.id for card in cards])
             source.scorer.refresh()
     if as_json:
         output.json({"sessions": len(cards), "ids": sorted(card.id for card in cards), "dry_run": dry_run})
@@ -50,3 +51,17 @@ def command(
         output.say(f"Without --dry-run, this would forget {words.count(len(cards), 'session')}.")
     else:
         output.say(f"Forgot {words.count(len(cards), 'session')}. Your agents' own logs are untouched.")
+
+
+def _chosen(
+    source: sources.Source, prefixes: list[str] | None, filters: Filters, before: float | None
+) -> list[Scorecard]:
+    # A forgotten id must not be taken for the start of another, as `run-1` is of `run-12`.
+    left = [prefix for prefix in prefixes or () if not forgetting.is_forgotten(source.scorer.store, prefix)]
+    ids = {source.scorer.one(prefix).session.id for prefix in left}
+    found = source.cohort(filters).cards
+    if before is not None:
+        found = found[(found.ended != 0) & (found.ended < before)]
+    if prefixes:
+        found = found[found.among(ids)]
+    return list(found.whole(source.scorer))

@@ -13,12 +13,14 @@ import sqlalchemy as sa
 from fieldlift.errors import StoreError
 
 PATIENCE = 120  # seconds to wait for another writer
+SCRUB_PATIENCE = 20  # seconds for which a scrub waits for readers, while others wait behind it
+OLDER_READER = "An older transaction is still reading them. Run the command again when it has ended."
 
 Rows = Sequence[Mapping[str, Any]]
 
 
 class Backend(ABC):
-    """Use it in a `with` block."""
+    """One kind of database. Use it in a `with` block."""
 
     is_shared: ClassVar[bool]  # several servers may be using it
     name: str  # with no password in it
@@ -48,7 +50,7 @@ class Backend(ABC):
 
     @abstractmethod
     def size(self, db: sa.Connection) -> int:
-        """In bytes."""
+        """The size of the store, in bytes."""
 
     @abstractmethod
     def changing_tables(self) -> AbstractContextManager[sa.Connection]:
@@ -57,16 +59,16 @@ class Backend(ABC):
     @staticmethod
     @abstractmethod
     def settle_tables(db: sa.Connection) -> None:
-        """After tables were made or migrated."""
+        """Adjusts the tables after they were made or migrated."""
 
     @abstractmethod
     def scrub(self, tables: Iterable[sa.Table]) -> None:
-        """Leaves no deleted row in the tables' files."""
+        """Leaves no deleted row in the tables' files, or raises StoreError."""
 
     @staticmethod
     @abstractmethod
     def among(column: sa.Column[Any], values: list[int]) -> sa.ColumnElement[bool]:
-        """With one parameter, since binding thousands takes longer than looking them up."""
+        """An IN condition with one parameter, since binding thousands takes longer than the lookup."""
 
     @staticmethod
     def insert(db: sa.Connection, table: sa.Table, rows: Rows) -> None:
@@ -79,7 +81,7 @@ class Backend(ABC):
     @staticmethod
     @abstractmethod
     def resume_numbering(db: sa.Connection, table: sa.Table) -> None:
-        """After rows were inserted with numbers of their own."""
+        """Moves the table's counter past rows that were inserted with numbers of their own."""
 
     @abstractmethod
     def explain(self, error: BaseException) -> tuple[str, str]:

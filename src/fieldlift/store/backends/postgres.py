@@ -1,6 +1,8 @@
 """A store in a PostgreSQL database, which any number of servers and commands may share."""
 
+import logging
 import os
+import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -11,13 +13,12 @@ import sqlalchemy as sa
 from fieldlift import locations
 from fieldlift.errors import StoreError
 from fieldlift.store.backends import escaping
-from fieldlift.store.backends.base import Backend, Rows, to_json, upserting
+from fieldlift.store.backends.base import OLDER_READER, SCRUB_PATIENCE, Backend, Rows, to_json, upserting
 
 SCHEMA = "fieldlift"  # other programs have tables named `sessions` and `settings` too
 
 _TURN = int.from_bytes(b"fieldlft")  # the advisory lock that writers take
 _CONNECTING = 5  # seconds
-_SCRUBBING = 20  # seconds for which a scrub waits for readers, and new readers wait behind it
 # So that a host which went silent is noticed within half a minute.
 _DEFAULTS = {
     "keepalives_idle": 10,
@@ -41,22 +42,25 @@ _OLDER_READERS = sa.text("""
 
 _SPACE = "Free some disk space on the database's host, then run the command again."
 _LOST = "Check that PostgreSQL is running, then run the command again."
-# By a part of the message, since a failure to connect has no code.
+_OWNER = "Connect as the user that owns the store."
+# By a pattern in the message, since a failure to connect has no code. The first that fits is taken.
 _REMEDIES = {
+    "pg_hba.conf": "Check the URL's user and sslmode, or allow this machine in the server's pg_hba.conf.",
+    "too many (clients|connections)|connection slots": "Raise the limit on connections, or close some.",
     "password": "Check the user, and give the password in PGPASSWORD, ~/.pgpass or the URL.",
     'database "': "Check the database's name and rights, or make it with `createdb`.",
     'role "': "Check the user's name.",
-    "permission denied": f"Give the user a database of its own, or a schema named {SCHEMA} that it owns.",
-    "No space left": _SPACE,
-    "could not extend": _SPACE,
-    "could not write": _SPACE,
+    "permission denied for database": f"Give the user a database of its own, or a schema {SCHEMA} to own.",
+    "permission denied|must be owner|no schema has been selected": _OWNER,
+    "No space left|could not (extend|write)": _SPACE,
     "lock timeout": "Another program is holding it. Try again when that ends.",
+    "statement timeout": "Raise statement_timeout for this user, then run the command again.",
     "read-only": "Name the primary server, not a replica.",
-    "too many clients": "Raise max_connections, or stop some of its clients.",
-    "terminating connection": _LOST,
-    "closed the connection": _LOST,
-    "connection is lost": _LOST,
+    "terminating connection|closed the connection|connection is lost|EOF detected": _LOST,
+    "support SSL|certificate": "Check the URL's sslmode and sslrootcert against the server's TLS settings.",
 }
+# Without a handler, the driver would print its own account of a lost connection above ours.
+_QUIET = logging.NullHandler()
 
 
 class Postgres(Backend):
@@ -78,6 +82,7 @@ class Postgres(Backend):
             raise StoreError(
                 'PostgreSQL needs an extra. In the clone, run: pip install ".[cluster]"'
             ) from None
+        logging.getLogger("psycopg").addHandler(_QUIET)
         self.engine.dialect.colspecs = {**self.engine.dialect.colspecs, sa.String: escaping.EscapedText}
         sa.event.listen(self.engine, "do_connect", self._connect)
 
@@ -120,22 +125,18 @@ class Postgres(Backend):
         names = [f"{SCHEMA}.{table.name}" for table in tables]
         files = sa.select(*map(sa.func.pg_relation_filenode, map(sa.literal_column, map(repr, names))))
         with self.errors(), self.engine.connect() as db:
-            before, is_alone = db.execute(files).one(), _outlast_readers(db)
+            if not _outlast_readers(db):
+                raise StoreError(OLDER_READER)
             try:
-                db.exec_driver_sql(f"SET lock_timeout = '{_SCRUBBING}s'")
+                before = db.execute(files).one()
+                db.exec_driver_sql(f"SET lock_timeout = '{SCRUB_PATIENCE}s'")
                 db.exec_driver_sql(f"VACUUM FULL {', '.join(names)}")
-                # It only warns of a table that is not the user's.
-                if is_alone and set(before).isdisjoint(db.execute(files).one()):
-                    return
-                cause = "the user does not own them" if is_alone else "an older transaction is still open"
-            except sa.exc.DBAPIError as error:
-                cause = self.explain(error.orig or error)[0]
+                after = db.execute(files).one()
             finally:
                 db.invalidate()  # with its setting
-        raise StoreError(
-            f"The sessions are removed, but their bytes are still in the tables' files: {cause}. "
-            f"Later, have the store's owner run `vacuumdb --full --schema {SCHEMA}`."
-        )
+        # VACUUM only warns of a table that is not the user's.
+        if not set(before).isdisjoint(after):
+            raise StoreError("Only the tables' owner can rewrite them. Run the command again as that user.")
 
     @staticmethod
     def among(column: sa.Column[Any], values: list[int]) -> sa.ColumnElement[bool]:
@@ -144,12 +145,12 @@ class Postgres(Backend):
     @staticmethod
     def insert(db: sa.Connection, table: sa.Table, rows: Rows) -> None:
         columns, quoting = [table.c[name] for name in rows[0]], db.dialect.identifier_preparer
-        ways = [(c.key, c.type.dialect_impl(db.dialect).bind_processor(db.dialect)) for c in columns]
+        binders = [(c.key, c.type.dialect_impl(db.dialect).bind_processor(db.dialect)) for c in columns]
         names = ", ".join(map(quoting.format_column, columns))
         driver: Any = db.connection.driver_connection
         with driver.cursor().copy(f"COPY {quoting.format_table(table)} ({names}) FROM STDIN") as copy:
             for row in rows:
-                copy.write_row([bind(row[name]) if bind else row[name] for name, bind in ways])
+                copy.write_row([bind(row[name]) if bind else row[name] for name, bind in binders])
 
     @staticmethod
     def upsert_numbers(db: sa.Connection, table: sa.Table, rows: Sequence[tuple[int, ...]]) -> None:
@@ -166,7 +167,7 @@ class Postgres(Backend):
     def explain(self, error: BaseException) -> tuple[str, str]:
         # Later lines can quote a row, and so somebody's text.
         first = str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip(" .")
-        remedy = next((remedy for sign, remedy in _REMEDIES.items() if sign in first), None)
+        remedy = next((remedy for sign, remedy in _REMEDIES.items() if re.search(sign, first)), None)
         return first, remedy or "Check the URL, and that PostgreSQL is running and can be reached."
 
     @contextmanager
@@ -203,7 +204,7 @@ def _array(values: Sequence[int]) -> sa.ColumnElement[Any]:
 def _outlast_readers(db: sa.Connection) -> bool:
     """A deleted row is kept for as long as some transaction could see it."""
     moment = db.scalar(sa.text("SELECT CAST(CAST(pg_current_xact_id() AS xid) AS text)"))
-    deadline = time.monotonic() + _SCRUBBING
+    deadline = time.monotonic() + SCRUB_PATIENCE
     while db.scalar(_OLDER_READERS, {"moment": moment}):
         if time.monotonic() > deadline:
             return False

@@ -12,7 +12,8 @@ import msgspec
 import sqlalchemy as sa
 
 from fieldlift import locations
-from fieldlift.store.backends.base import Backend, WholeText, to_json, upserting
+from fieldlift.errors import StoreError
+from fieldlift.store.backends.base import OLDER_READER, SCRUB_PATIENCE, Backend, WholeText, to_json, upserting
 
 _CACHE = 32 * 1024  # KB; events' keys fall all over their index
 
@@ -56,16 +57,23 @@ class Sqlite(Backend):
             if not self._path.exists():
                 self._path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
                 os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
-        self._outside_transaction("PRAGMA journal_mode = WAL")
+        with self._outside_transaction() as db:
+            db.exec_driver_sql("PRAGMA journal_mode = WAL")
         with self.writing() as db:
             yield db
 
     @staticmethod
     def settle_tables(db: sa.Connection) -> None:
-        """Its ways are the ones that the other database follows."""
+        """SQLite needs nothing: PostgreSQL is made to behave as it does."""
 
     def scrub(self, tables: Iterable[sa.Table]) -> None:
-        self._outside_transaction("VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)")
+        with self._outside_transaction() as db:
+            db.exec_driver_sql("VACUUM")
+            db.exec_driver_sql(f"PRAGMA busy_timeout = {SCRUB_PATIENCE * 1000:.0f}")
+            is_blocked = db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            db.invalidate()  # with its setting
+        if is_blocked:
+            raise StoreError(OLDER_READER)
 
     @staticmethod
     def among(column: sa.Column[Any], values: list[int]) -> sa.ColumnElement[bool]:
@@ -78,22 +86,24 @@ class Sqlite(Backend):
 
     @staticmethod
     def resume_numbering(db: sa.Connection, table: sa.Table) -> None:
-        """It goes on from the greatest by itself."""
+        """SQLite goes on from the greatest number by itself."""
 
     def explain(self, error: BaseException) -> tuple[str, str]:
         if isinstance(error, filelock.Timeout):
             return "another fieldlift is writing to it", "Try again when that ends."
         if getattr(error, "sqlite_errorname", "") in ("SQLITE_FULL", "SQLITE_IOERR_WRITE"):
             return str(error), "Free some disk space, then run the command again."
-        return (
-            str(error),
-            "Check the path, its permissions and the free disk space, or name another with --store.",
-        )
+        if os.path.isdir(self._path):  # noqa: PTH112
+            return "it is a folder", f"Name a file, such as {self._path / 'fieldlift.db'}."
+        if self.exists() and not os.access(self._path.parent, os.W_OK):
+            cause = "its folder is read-only, and SQLite keeps a journal there even to read"
+            return cause, "Copy the file to a folder that you can write to."
+        return str(error), "Check the path, its permissions and the free disk space, or name another store."
 
-    def _outside_transaction(self, *statements: str) -> None:
+    @contextmanager
+    def _outside_transaction(self) -> Iterator[sa.Connection]:
         with self.errors(), self._lock, self.engine.execution_options(begin=False).connect() as db:
-            for statement in statements:
-                db.exec_driver_sql(statement)
+            yield db
 
     def _engine(self, mode: str, pool: type[sa.Pool] = sa.QueuePool) -> sa.Engine:
         def connect() -> sqlite3.Connection:
