@@ -11,6 +11,7 @@ from fieldlift.session import stable_key
 
 _POSTGRES = re.compile(r"postgres(?:ql)?(?:\+\w+)?:(?=/)", re.IGNORECASE)
 _PARTS = re.compile(r"//(?:(?P<user>[^:/?]*)(?::(?P<password>[^/?]*))?@)?([^@?]*)(?:\?([^@]*))?")
+_KEYWORDS = re.compile(r"(?:host|hostaddr|port|dbname|user|password|service)=\S+ +\w+=")  # libpq's other form
 _SECRETS = ("password", "sslpassword", "oauth_client_secret")
 
 
@@ -23,8 +24,8 @@ def is_url(location: str) -> bool:
 
 
 def path(location: str) -> Path:
-    """Of a SQLite store."""
-    if not is_url(location):
+    """The file of a SQLite store."""
+    if not (is_url(location) or _KEYWORDS.match(location)):
         return Path(location).expanduser().absolute()
     found = re.fullmatch(r"sqlite(?:\+pysqlite)?:///([^?]+)(?:\?.*)?", location)
     if not found or found[1] == ":memory:":
@@ -60,7 +61,7 @@ def split_secrets(url: str) -> tuple[str, dict[str, str]]:
 
 
 def shown(location: str) -> str:
-    """As a message or a suggested command may give it."""
+    """The location without its passwords, for a message or a suggested command."""
     return split_secrets(location)[0] if is_postgres(location) else location
 
 

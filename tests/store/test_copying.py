@@ -1,5 +1,8 @@
 import os
+import shutil
 import stat
+import subprocess
+import sys
 from itertools import pairwise
 from pathlib import Path
 
@@ -9,7 +12,7 @@ import sqlalchemy as sa
 from fieldlift.errors import StoreError
 from fieldlift.store import Store, copying, schema
 from fieldlift.store.database import exists, insert
-from tests.conftest import on_postgres, on_sqlite
+from tests.conftest import needs, on_postgres, on_sqlite
 from tests.databases import contents
 from tests.logs import GOOD, Claude, talk
 
@@ -97,6 +100,29 @@ def test_a_target_that_holds_data_is_refused_untouched_and_an_empty_store_is_not
 
 
 @on_sqlite
+def test_a_backup_is_not_restored_beside_the_journal_of_the_store_that_was_there(run, work, home):
+    work.ingest(talk("early"))
+    assert run("store", "copy", work.location, "backup.db").code == 0
+    work.ingest(talk("late"))
+    journal = Path(shutil.copy(f"{work.path}-wal", "restored.db-wal"))  # as a killed server leaves it
+    result = run("store", "copy", "backup.db", "restored.db")
+    assert (result.code, journal.name in result.err, exists("restored.db")) == (2, True, False)
+    journal.unlink()
+    assert run("store", "copy", "backup.db", "restored.db").code == 0
+    assert contents("restored.db") == contents("backup.db")
+
+
+@on_sqlite
+def test_a_backup_in_a_read_only_folder_says_what_to_do(run, stored, home):
+    stored(talk("s1"))
+    assert run("store", "copy", "shelf/backup.db").code == 0
+    view = [needs("bwrap"), "--dev-bind", "/", "/", "--ro-bind", home / "shelf", home / "shelf"]
+    restore = [sys.executable, "-m", "fieldlift", "store", "copy", "shelf/backup.db", "restored.db"]
+    done = subprocess.run([*view, *restore], capture_output=True, text=True)
+    assert (done.returncode, "Copy the file to a folder" in done.stderr) == (2, True), done.stderr
+
+
+@on_sqlite
 def test_bad_usage(run, stored, home, location):
     assert "There is no store at" in run("store", "copy", "new.db").text
     log = stored(talk("s1"))
@@ -107,6 +133,9 @@ def test_bad_usage(run, stored, home, location):
         ([log / "x.db"], "cannot be written"),
         (["a", "b", "c"], "one target"),
         (["a", "b", "--store", "c"], "one target"),
+        (["backups/"], "names a folder"),
+        ([log.parent], "it is a folder"),
+        (["host=db password=left"], "SQLite file or a PostgreSQL"),
         (["s3://bucket/x"], "SQLite file or a PostgreSQL"),
     ]:
         result = run("store", "copy", *places)

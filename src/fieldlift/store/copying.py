@@ -52,6 +52,8 @@ def _emptied(location: str, source: str) -> Iterator[sa.Connection]:
     with backends.at(location) as target:
         if target.name == source:
             raise InputError(f"{source} is the store itself. Name another place for the copy.")
+        if location.endswith(("/", os.sep)) and not locations.is_postgres(location):
+            raise InputError(f"{location} names a folder. Name a file, such as {location}backup.db.")
         migrating.saved_revision(target)  # refuses what is not ours to change
         is_new_file = not (locations.is_postgres(location) or target.exists())
     with (
@@ -71,6 +73,12 @@ def _emptied(location: str, source: str) -> Iterator[sa.Connection]:
 @contextmanager
 def _named_when_whole(path: Path) -> Iterator[str]:
     """So that not even a crash leaves something that looks like a backup."""
+    # SQLite would take it for the new file's, and mix the two stores without a word.
+    if os.path.lexists(journal := f"{path}-wal"):
+        raise InputError(
+            f"{journal} is the journal of a store that was there before. Stop whatever uses that store, then "
+            "move the journal along with it or delete it, and run the command again."
+        )
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         with tempfile.TemporaryDirectory(".partial", f"{path.name}.", path.parent) as folder:

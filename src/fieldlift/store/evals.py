@@ -85,7 +85,7 @@ def runs(db: sa.Connection) -> list[Run]:
 
 
 def trials(db: sa.Connection, run: Run) -> list[Trial]:
-    """Those of the run's tasks as they now stand."""
+    """The run's trials, without those of tasks that have changed since."""
     query = sa.select(_trials).where(_trials.c.run == run.id, _trials.c.repeat < run.repeats)
     found = msgspec.convert(_plain(db.execute(query.order_by(_trials.c.task, _trials.c.repeat))), list[Trial])
     return [each for each in found if each.task in run.tasks and each.digest == run.tasks[each.task].digest]

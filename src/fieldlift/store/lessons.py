@@ -11,12 +11,11 @@ import sqlalchemy as sa
 from fieldlift import locations
 from fieldlift.errors import StoreError
 from fieldlift.store import schema
+from fieldlift.store.backends.base import PATIENCE
 from fieldlift.store.database import Store, delete_in, select_in, upsert
 
 ERA = "lessons_era"  # the setting that changes at each `forget`; an index of another era is thrown away
 TABLES = "lessons_"  # how the names of the index's tables start
-
-_PATIENCE = 120  # seconds
 
 _lessons = sa.Table(
     "lessons",
@@ -59,7 +58,7 @@ def forget(db: sa.Connection, sessions: Iterable[int]) -> None:
 
 
 def index_folder(store: Store) -> Path:
-    return locations.beside(str(store.name), "index")
+    return locations.beside(store.name, "index")
 
 
 def index_lock(store: Store, seconds: float) -> filelock.BaseFileLock:
@@ -75,7 +74,7 @@ def drop_index(store: Store) -> None:
     if not (folder.exists() or Path(f"{folder}.lock").exists()):
         return
     try:
-        with index_lock(store, _PATIENCE):
+        with index_lock(store, PATIENCE):
             clear(folder)
     except OSError as error:
         raise StoreError(

@@ -21,7 +21,7 @@ def revision(db: sa.Connection, name: str) -> str | None:
         return None
     query = sa.text(f"SELECT version_num FROM {schema.VERSION_TABLE}")
     if not (found := schema.VERSION_TABLE in tables and db.scalar(query)):
-        raise StoreError(f"{name} is some other program's database. Name a new one with --store.")
+        raise StoreError(f"{name} is some other program's database. Name a new file or an empty database.")
     if str(found) > schema.REVISION:
         raise NewerStoreError(f"{name} was written by a newer fieldlift. Upgrade fieldlift to open it.")
     return str(found)

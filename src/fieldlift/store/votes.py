@@ -28,7 +28,7 @@ _TABLE = sa.Table(
 
 
 class Record(Struct, frozen=True):
-    """Until its match is over, it says only that there is one."""
+    """A match. Until it is over, only its id and start are kept."""
 
     id: str
     started: float
