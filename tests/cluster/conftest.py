@@ -47,8 +47,8 @@ class Prefix:
         self.client, self.name = client, secrets.token_hex(4)
         self.url = f"s3://logs/{self.name}"
 
-    def put(self, key, data):
-        self.client.put_object(Bucket="logs", Key=f"{self.name}/{key}", Body=data)
+    def put(self, key, data, **options):
+        self.client.put_object(Bucket="logs", Key=f"{self.name}/{key}", Body=data, **options)
 
     def fill(self, folder):
         for path in filter(Path.is_file, folder.rglob("*")):

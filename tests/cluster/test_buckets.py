@@ -104,6 +104,17 @@ def test_a_prefix_is_a_folder_else_an_object_else_a_start(run, bucket):
     assert result.code == 2 and f"looked in:\n  {bucket.url}/d\n" in result.err
 
 
+def test_an_object_that_the_server_refuses_is_named_and_the_rest_is_read(run, bucket):
+    bucket.put("logs/a.jsonl", log("a"), SSECustomerAlgorithm="AES256", SSECustomerKey="k" * 32)
+    bucket.put("logs/b.jsonl", log("b"))
+    found = run("ingest", bucket.url, "--json").json
+    [skipped] = found["skipped_files"]
+    assert (found["sessions"], skipped["path"]) == (1, f"{bucket.url}/logs/a.jsonl")
+    assert skipped["reason"].startswith("cannot be downloaded")
+    bucket.put("logs/a.jsonl", log("a"))
+    assert run("ingest", bucket.url, "--json").json["sessions"] == 2
+
+
 def test_a_team_s_folders_and_archives_name_its_people(run, bucket, home, one_at_a_time, dask):
     write(home / "own/a.jsonl", [step(1, "c", **shell("ls"))])
     bucket.put("ana/shop/1.jsonl", log("a"))

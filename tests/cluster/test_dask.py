@@ -1,4 +1,6 @@
+import resource
 import shutil
+import socket
 import sys
 import threading
 from pathlib import Path
@@ -198,6 +200,29 @@ def test_a_wrong_address_is_named(run, monkeypatch, address, said):
     monkeypatch.setattr(cluster, "CONNECTING", 0.3)
     result = run("relabel", "--scheduler", address.format(free_port()))
     assert (result.code, said in result.err, "Traceback" in result.err) == (2, True, False)
+
+
+def test_a_silent_port_and_a_worker_are_not_taken_for_a_scheduler(run, dask, monkeypatch):
+    with dask.client() as client:
+        assert "(it is a worker)" in run("relabel", "--scheduler", next(iter(client.nthreads()))).text
+    monkeypatch.setattr(cluster, "CONNECTING", 0.3)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        result = run("relabel", "--scheduler", f"127.0.0.1:{silent.getsockname()[1]}")
+    assert (result.code, "No Dask scheduler answers" in result.err) == (2, True)
+
+
+def test_a_worker_with_no_room_says_what_to_do(run, dask, home):
+    write(home / "log.jsonl", [step(1, **shell("ls"), padding="x" * 2**20)])
+    command = ("ingest", "log.jsonl", "--scheduler", dask.address)
+    with dask.client() as client:
+        usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+        client.run(resource.setrlimit, resource.RLIMIT_FSIZE, (2**20, usual[1]))
+        try:
+            result = run(*command)
+        finally:
+            client.run(resource.setrlimit, resource.RLIMIT_FSIZE, usual)
+    assert (result.code, "start the worker with another TMPDIR" in result.text) == (2, True), result.text
+    assert run(*command, "--json").json["sessions"] == 1
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,8 @@ TRANSFERS = 8  # at once
 _SCHEME = "s3:"
 _KEYS = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
 _WRONG_KEYS = ("InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "ExpiredToken")
-_OF_ONE_OBJECT = ("NoSuchKey", "AccessDenied", "InvalidObjectState")
+_OF_THE_BUCKET = ("NoSuchBucket", *_WRONG_KEYS)
+_UNAVAILABLE = (429, 502, 503, 504)  # statuses that the next object would get too
 
 
 class BucketError(FieldliftError):
@@ -107,6 +108,7 @@ class Bucket:
 
     @contextmanager
     def _explaining(self, key: str | None = None) -> Iterator[None]:
+        """`key` is the object that is being downloaded, if one is."""
         from botocore import exceptions as faults
         from urllib3.exceptions import HTTPError
 
@@ -115,7 +117,8 @@ class Bucket:
             yield
         except faults.ClientError as error:
             code = error.response.get("Error", {}).get("Code") or "no S3 answer"
-            if key and code in _OF_ONE_OBJECT:
+            status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+            if key and code not in _OF_THE_BUCKET and status not in _UNAVAILABLE:
                 raise ObjectError(f"{url}/{key} cannot be downloaded ({code})") from None
             raise BucketError(self._refusal(url, code)) from None
         except (faults.NoCredentialsError, faults.PartialCredentialsError):

@@ -1,5 +1,6 @@
 """A Dask cluster as an executor. Its workers share neither files nor settings with this process."""
 
+import asyncio
 import logging
 import os
 import pickle
@@ -171,6 +172,8 @@ def _connected(address: str) -> Any:
     if not address.strip():
         raise InputError(f"An empty --scheduler cannot be used. Give the address {example}.")
     try:
+        if asyncio.run(_kind_at(address)) != "Scheduler":
+            raise ValueError("it is a worker")
         return Client(address, timeout=CONNECTING, set_as_default=False)  # type: ignore[no-untyped-call]
     except OSError:
         raise ClusterError(
@@ -180,6 +183,15 @@ def _connected(address: str) -> Any:
         raise ClusterError(
             f"'{address}' cannot be used as a Dask scheduler ({error}). Give the address {example}."
         ) from None
+
+
+async def _kind_at(address: str) -> Any:
+    """Asked first, since a client waits for ever on a port that is open but silent, and fails untidily."""
+    from distributed import Security, rpc
+
+    security = Security().get_connection_args("client")  # type: ignore[no-untyped-call]
+    async with asyncio.timeout(CONNECTING), rpc(address, connection_args=security) as peer:  # type: ignore[no-untyped-call]
+        return (await peer.identity())["type"]
 
 
 def _runner() -> Callable[[str, str, bytes], tuple[str, str, bytes]]:

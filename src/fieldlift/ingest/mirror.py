@@ -35,18 +35,9 @@ class Mirror:
         self._present: set[Path] = set()
 
     def listed(self, url: Path) -> list[File]:
-        """The objects in a folder, else the one with that key, else those whose keys start so."""
-        bucket = Bucket(url)
-        found = list(bucket.objects(bucket.prefix and f"{bucket.prefix}/"))
-        if not found and bucket.prefix:
-            found = list(bucket.objects(bucket.prefix))
-            found = [each for each in found if each.key == bucket.prefix] or found
-        # In the order of a folder, where a log's subagents come just before it.
-        found.sort(key=lambda each: _parts(each.key))
-        files, folders = (
-            [],
-            {each.key[: slash.start()] for each in found for slash in re.finditer("/", each.key)},
-        )
+        bucket, files = Bucket(url), []
+        found = _named(bucket)
+        folders = {each.key[: slash.start()] for each in found for slash in re.finditer("/", each.key)}
         for each in found:
             path = self._root.joinpath(bucket.name, *map(_safe, parts := _parts(each.key)))
             name = Url(*url.parts[:2], *parts)
@@ -131,6 +122,16 @@ class Mirror:
                 ) from None
             raise ObjectError(f"s3://{bucket.name}/{wanted.key} cannot be saved ({error.strerror})") from None
         self._present.add(path)
+
+
+def _named(bucket: Bucket) -> list[Object]:
+    """The objects in the prefix's folder, else the one with that key, else those whose keys start so."""
+    found = list(bucket.objects(bucket.prefix and f"{bucket.prefix}/"))
+    if not found and bucket.prefix:
+        found = list(bucket.objects(bucket.prefix))
+        found = [each for each in found if each.key == bucket.prefix] or found
+    # In the order of a folder, where a log's subagents come just before it.
+    return sorted(found, key=lambda each: _parts(each.key))
 
 
 def _grouped(files: Sequence[File]) -> Iterator[list[File]]:

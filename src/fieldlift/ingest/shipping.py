@@ -12,6 +12,7 @@ from pathlib import Path
 
 import zstandard
 
+from fieldlift.errors import InputError
 from fieldlift.ingest import neighbours
 from fieldlift.ingest.files import File
 from fieldlift.ingest.packing import Batch
@@ -59,11 +60,22 @@ def unloaded(
         def landed(path: Path) -> Path:
             return Path(folder, *path.parts[1:])
 
-        for path, (data, changed) in job.contents.items():
-            (copy := landed(path)).parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(zstandard.decompress(data))
-            os.utime(copy, ns=(changed, changed))  # it is part of a side file's stamp
+        for path, content in job.contents.items():
+            _write(landed(path), content)
         yield from read([replace(file, path=landed(file.path)) for file in job.files])
+
+
+def _write(path: Path, content: Content) -> None:
+    data, changed = content
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(zstandard.decompress(data))
+        os.utime(path, ns=(changed, changed))  # it is part of a side file's stamp
+    except OSError as error:
+        raise InputError(
+            f"{path.name} cannot be saved in {tempfile.gettempdir()}: {error.strerror}. "
+            "Make room there, or start the worker with another TMPDIR, and run the command again."
+        ) from None
 
 
 def _contents(

@@ -12,14 +12,14 @@ from fieldlift.ingest import buckets
 
 class Destination(Protocol):
     def names(self, folder: str) -> list[str]:
-        """Of the files below a folder, which need not exist."""
+        """The names of the files below a folder, which need not exist."""
 
     def write(self, name: str, data: bytes) -> None: ...
 
     def move(self, name: str, to: str) -> None: ...
 
     def remove(self, name: str) -> None:
-        """If it is there."""
+        """Removes the file, if it is there."""
 
 
 def at(path: Path) -> Destination:
@@ -27,7 +27,7 @@ def at(path: Path) -> Destination:
         return _Prefix(buckets.Bucket(path))
     if path.parts and path.parts[0].endswith(":") and not path.drive:
         raise InputError(f"An export cannot go to {path.parts[0]}//. Give a folder, or s3://BUCKET/PREFIX.")
-    return _Folder(path)
+    return _Folder(path.expanduser())
 
 
 class _Prefix:

@@ -54,10 +54,8 @@ def export(
 
 
 def _months(cards: Cards) -> Iterator[tuple[str, Cards]]:
-    seconds = np.where((cards.started > 0) & (cards.started < _LAST), cards.started, 0).astype(
-        "datetime64[s]"
-    )
-    months = seconds.astype("datetime64[M]")
+    seconds = np.where((cards.started > 0) & (cards.started < _LAST), cards.started, 0)
+    months = seconds.astype("datetime64[s]").astype("datetime64[M]")
     for month in np.unique(months):
         yield str(month) if month.astype(int) else _NO_MONTH, cards[months == month]
 

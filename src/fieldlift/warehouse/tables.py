@@ -14,13 +14,11 @@ from fieldlift.warehouse.veil import Veil
 Row = dict[str, Any]
 Schema = dict[str, pl.DataType]
 
-_TEXT, _COUNT, _NUMBER, _FLAG, _TIME = (
-    pl.String(),
-    pl.Int64(),
-    pl.Float64(),
-    pl.Boolean(),
-    pl.Datetime("us", "UTC"),
-)
+_TEXT = pl.String()
+_COUNT = pl.Int64()
+_NUMBER = pl.Float64()
+_FLAG = pl.Boolean()
+_TIME = pl.Datetime("us", "UTC")
 _MARKS = {
     "confirm": Mark.CONFIRM,
     "praise": Mark.PRAISE,
@@ -67,7 +65,7 @@ SCHEMAS: dict[str, Schema] = {
 
 
 def rows(item: Labelled, card: Scorecard, veil: Veil) -> Iterator[tuple[str, Row]]:
-    """One session's, each with its table's name."""
+    """One session's rows, each with its table's name."""
     own, stretches = {"session_id": veil.id(card)}, exchanges(item.session)
     yield "sessions", own | _session(item, card, veil)
     yield from (("turns", own | row) for row in _turns(stretches, card, veil))
