@@ -24,7 +24,7 @@ from fieldlift.store.appending import deliver
 KEEP_TEXT = "keep_text"  # the store's setting: "no" once the person has asked for counts only
 _NAMED_MODEL = "named_model"  # its setting that counts the models given for logs, and names the last
 
-_FEWEST, _MOST = 10_000, 200_000  # events in one transaction
+_FEWEST, _MOST = 40_000, 200_000  # events in one transaction
 
 
 @dataclass

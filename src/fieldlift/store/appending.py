@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import chain, permutations, repeat
 from operator import itemgetter
 
 import sqlalchemy as sa
@@ -60,7 +60,10 @@ def deliver(db: sa.Connection, parcels: Sequence[Parcel]) -> tuple[set[int], set
     """
     gone = _forgotten(db, parcels)
     parcels = [parcel for parcel in parcels if parcel.ref not in gone]
-    fresh = {p.ref: {event: v for event, v in p.versions.items() if event not in gone} for p in parcels}
+    fresh = {p.ref: p.versions.copy() for p in parcels}
+    for versions in fresh.values() if gone else ():
+        for event in gone & versions.keys():
+            del versions[event]
     shared = _drop_known(db, fresh)
 
     whole = {p.ref for p in parcels if len(fresh[p.ref]) == len(p.versions)}
@@ -70,7 +73,7 @@ def deliver(db: sa.Connection, parcels: Sequence[Parcel]) -> tuple[set[int], set
         if fresh[p.ref]
     }
     chunks.add(db, added)
-    keys = [(event, session, version) for session in added for event, version in fresh[session].items()]
+    keys = chain.from_iterable(zip(own, repeat(session), own.values()) for session, own in fresh.items())
     upsert_numbers(db, schema.event_keys, sorted(keys, key=itemgetter(0)))
     upsert_numbers(db, schema.kin, sorted({pair for group in shared for pair in permutations(group, 2)}))
 
@@ -118,7 +121,7 @@ def _drop_known(db: sa.Connection, offered: _Offered) -> set[frozenset[int]]:
         for event in first.keys() & versions.keys():
             holders[event] |= {first[event], session}
         first.update(dict.fromkeys(versions, session))
-    for event, session, version in select_in(db, sa.select(table), table.c.event, sorted(first)):
+    for event, session, version in select_in(db, sa.select(table), table.c.event, first):
         holders[event] |= {first[event], session}
         if offered.get(session, {}).get(event, version + 1) <= version:
             del offered[session][event]
