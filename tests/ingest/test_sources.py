@@ -292,6 +292,11 @@ def test_a_side_file_is_listed_as_skipped_only_if_it_is_broken(run, home):
     assert broken["path"].endswith("results.json") and "cut off" in broken["reason"]
 
 
+def test_a_specstory_log_in_an_archive_has_its_folders_name_as_its_project(work):
+    log = (SAMPLES / "agents/specstory-claude-code.md").read_bytes()
+    assert work.card(save(Path("logs.zip"), zipped({"shop/.specstory/history/a.md": log}))).folder == "shop"
+
+
 def test_a_database_in_the_usual_place_belongs_to_the_home_folder_s_owner(home):
     save(home / ".local/share/opencode/opencode.db", (SAMPLES / "agents/opencode.db").read_bytes())
     assert [file.home for file in listing.listed([])] == [home.name]

@@ -80,6 +80,24 @@ def test_harbor_trials_that_crashed_or_did_the_same_all_count(work):
     assert sorted(found, key=str) == [(0, False), (2, False), (2, None), (2, True)]
 
 
+def test_a_total_that_comes_later_replaces_the_requests_that_were_read(work):
+    run = sample("atif/harbor-trial/agent/trajectory.json")
+    del run["steps"][1]["metrics"]["cost_usd"]
+    work.ingest(save(work.folder / "run.json", run))
+    card = work.card(save(work.folder / "run.json", run | {"final_metrics": {"total_cost_usd": 0.5}}))
+    assert (tokens(card), card.cost) == ((700, 30, 0), 0.5)
+
+
+def test_a_total_is_not_priced_as_one_long_request(workspaces, home):
+    run = sample("atif/harbor-trial/agent/trajectory.json")
+    run["agent"]["model_name"], run["steps"][1]["metrics"] = "claude-sonnet-4-5", None
+    small, large = (
+        workspaces().card(save(home / "run.json", run | {"final_metrics": {"total_prompt_tokens": count}}))
+        for count in (10**5, 10**6)
+    )
+    assert large.cost == pytest.approx(10 * small.cost)
+
+
 def test_a_trials_side_files_are_told_from_its_logs():
     names = ["agent/sessions/a.jsonl", "verifier/reward.txt", "agent/trajectory.cont-1.json", "result.json"]
     reasons = [side_file_reason(SAMPLES / "atif/harbor-trial" / name) for name in names]

@@ -89,7 +89,7 @@ class Packer:
     def _entries(self, file: File, outcome: Outcome, known: Sequence[Reader]) -> Iterator[Entry]:
         try:
             with file.on_disk() as path:
-                entries = reading.read(path, outcome, file.home, known)
+                entries = reading.read(path, outcome, file.home, known, file.name)
                 if self.model:
                     entries = reading.with_model(entries, *self.model)
                 yield from entries if self.keep_text else reading.counts_only(entries, self.rules.labelling)

@@ -30,10 +30,14 @@ class Outcome(Struct, omit_defaults=True):
 
 
 def read(
-    path: Path, outcome: Outcome, home: str | None, readers: Sequence[Reader] = READERS
+    path: Path,
+    outcome: Outcome,
+    home: str | None,
+    readers: Sequence[Reader] = READERS,
+    name: Path | None = None,
 ) -> Iterator[Entry]:
     """Fills in `outcome` as it goes. `home` names the owner of the folder that the file was found in."""
-    log, ids = Log(path), set()
+    log, ids = Log(path, origin=name), set()
     try:
         reader = reader_for(path, readers)
         outcome.format, outcome.side_files = reader.name, side_stamp(path, reader.side_files)

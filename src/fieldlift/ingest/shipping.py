@@ -21,8 +21,6 @@ from fieldlift.readers import Log, Reader, UnreadableError
 
 LARGEST = 64 * 2**20  # bytes of a log with its side files. A larger one would not be read as a stream.
 
-_PLACED = ("Aider", "SpecStory")  # their project is the folder that the log lies in
-
 Content = tuple[bytes, int]  # compressed, and when it was changed
 
 
@@ -87,7 +85,7 @@ def _contents(
     reader = neighbours.reader_of(log := _absolute(file.path), readers)
     with suppress(OSError, UnreadableError):  # reading it here will say what is wrong
         # A database may be in use, and only SQLite can take a sound copy of it.
-        if reader and (reader.name in _PLACED or Log(log).head().startswith(b"SQLite format 3\0")):
+        if reader and (reader.is_in_project or Log(log).head().startswith(b"SQLite format 3\0")):
             return None
         lacking = {log, *neighbours.needed(log, reader, find)} - load.contents.keys()
         states = {path: path.stat() for path in lacking}

@@ -44,6 +44,7 @@ class Reader:
     linked_files: Callable[[Path, Find], Iterable[Path]] = lambda log, find: ()
     # Why a file of this format is skipped, if it is read through another
     skip_reason: Callable[[Path], str | None] = lambda path: None
+    is_in_project: bool = False  # its logs lie in their project's folder, and name it no other way
 
 
 class Stamp(TypedDict):

@@ -41,9 +41,10 @@ class Problem(msgspec.Struct):
 
 
 class Log:
-    def __init__(self, path: Path, *, patience: int = MAX_BAD_LINES) -> None:
+    def __init__(self, path: Path, *, origin: Path | None = None, patience: int = MAX_BAD_LINES) -> None:
         """`patience` is how many lines in a row may hold no record."""
         self.path = path
+        self.origin = None if origin == path else origin  # in an archive or a bucket, if `path` is a copy
         self.line = 0
         self.size = 0  # bytes read so far
         self.arrays = 0  # top-level arrays that have ended, so that a reader can tell one from the next

@@ -152,6 +152,7 @@ class Usage(Base, frozen=True, tag="usage"):
     cache_write: int = 0
     cache_write_hour: int = 0  # the part of `cache_write` kept for an hour, which costs more
     cost: float | None = None
+    is_total: bool = False  # it stands for all of its agent's requests
 
 
 class Check(Base, frozen=True, tag="check"):

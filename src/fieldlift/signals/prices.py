@@ -35,7 +35,8 @@ def listing(model: str) -> ModelFacts | None:
 def _priced(usage: Usage, model: str, own_prices: Mapping[str, Price]) -> float | None:
     if own_prices and (own := own_prices.get(plain_key(model))):
         return _at_rates(usage, *_filled(own.input, own.output, own.cache_read, own.cache_write, None))
-    context = usage.input + usage.cache_read + usage.cache_write
+    # A total says nothing of the size of any one request.
+    context = 0 if usage.is_total else usage.input + usage.cache_read + usage.cache_write
     for start, rates in _tiers(model, int(usage.time or 0) // _DAY):
         if context > start:
             return _at_rates(usage, *rates)

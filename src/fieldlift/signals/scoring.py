@@ -38,6 +38,8 @@ def score(
     used = session.models(subagents=False) or session.models() or list(filter(None, [header.model]))
     model = (header.assignment and header.assignment.model) or next(iter(used), None)
     usages = session.each(Usage)
+    if totalled := {usage.agent for usage in usages if usage.is_total}:  # an earlier reading had no total yet
+        usages = [usage for usage in usages if usage.is_total or usage.agent not in totalled]
     times = [event.time for event in session.events if event.time]
     typed = [e for e in session.each(Prompt) if e.kind in ("typed", "midturn")]
     counts = companions.count(session, labels, stretches, shell_runs, steering)

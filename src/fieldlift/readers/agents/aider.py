@@ -28,7 +28,7 @@ def knows_head(head: bytes) -> bool:
 
 def read(log: Log) -> Iterator[Entry]:
     is_in_place = log.path.name.startswith(".aider") and log.path.with_name(".git").exists()
-    folder = str(log.path.resolve().parent) if is_in_place else None
+    folder = str(log.path.resolve().parent) if is_in_place and not log.origin else None
     for started, lines in _sessions(log):
         launch = next(filter(str.strip, lines), "").strip()
         talk = Talk(log, f"aider-{started.replace(' ', 'T')}-{stable_key(launch)[:4]}")
@@ -144,5 +144,9 @@ class _Chat:
 
 
 READER = Reader(
-    "Aider", read, ("models", "times", "people's replies", "tokens", "cost"), knows_head=knows_head
+    "Aider",
+    read,
+    ("models", "times", "people's replies", "tokens", "cost"),
+    knows_head=knows_head,
+    is_in_project=True,
 )

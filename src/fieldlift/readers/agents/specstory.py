@@ -51,10 +51,9 @@ def read(log: Log) -> Iterator[Entry]:
     talks = [
         Talk(log, id, name, "file" if harness == "cursor" else "traffic") for name in (None, "sidechain")
     ]
-    history = log.path.resolve().parent
     started = _TIME.search(preamble)
     talks[0].at(id, started and started[0])
-    talks[0].header(harness, folder=str(history.parents[1]) if history.match(".specstory/history") else None)
+    talks[0].header(harness, folder=_project(log))
 
     for place, (heading, text) in enumerate(chain([first], turns)):
         assert heading
@@ -69,6 +68,14 @@ def read(log: Log) -> Iterator[Entry]:
                 talk.model = None if model in _UNNAMED else model
             _add_work(talk, text, harness)
         yield from chain(talks[0].entries(), talks[1].entries())
+
+
+def _project(log: Log) -> str | None:
+    """In an archive or a bucket only the folder's name is known."""
+    path = log.origin or log.path.resolve()
+    if not path.parent.match(".specstory/history"):
+        return None
+    return path.parents[2].name if log.origin else str(path.parents[2])
 
 
 def _turns(log: Log) -> Iterator[Turn]:
@@ -160,4 +167,6 @@ def _report(output: str, name: str, harness: str, *, shell: bool) -> Report:
     return report if is_error else Report("ok", output, 0 if shell else None)
 
 
-READER = Reader("SpecStory", read, ("models", "times", "people's replies"), knows_head=knows_head)
+READER = Reader(
+    "SpecStory", read, ("models", "times", "people's replies"), knows_head=knows_head, is_in_project=True
+)

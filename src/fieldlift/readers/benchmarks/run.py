@@ -83,7 +83,7 @@ class Run(Talk):
             events = [event for event in events if not isinstance(event, Usage)]
             self.at("total")
             self.spent(total)
-            events += [event for _, event in self.entries()]
+            events += [structs.replace(event, is_total=True) for _, event in self.entries()]
         closing = [structs.replace(event, time=self.clock.time) for event in self._closing]
         return [(self.session, event) for event in events + closing] + self._link()
 
