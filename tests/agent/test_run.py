@@ -1,6 +1,8 @@
 import json
 import signal
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -43,6 +45,22 @@ def test_a_task_is_done_in_the_sandbox_and_kept_as_a_session(run, agent, server,
     (row,) = run("sessions", "--json").json
     assert (row["id"], row["population"], row["shell_calls"]) == (done["session_id"], "headless", 1)
     assert [tool["function"]["name"] for tool in server.requests[0]["tools"]] == ["bash"]
+
+
+def test_a_database_is_handed_back_with_the_rows_that_are_still_in_its_log(agent, server, home):
+    script = (
+        "import os, sqlite3; db = sqlite3.connect('a.db'); db.execute('pragma journal_mode=wal'); "
+        "db.execute('create table t as select 7'); os._exit(0)"
+    )
+    server.script(bash(f'python3 -c "{script}"'))
+    assert agent("--out", "got").json["changed_files"] == ["a.db"]
+    with closing(sqlite3.connect(home / "got" / "a.db")) as db:
+        assert db.execute("select * from t").fetchall() == [(7,)]
+
+
+def test_it_says_when_files_could_not_be_compared(agent, server):
+    server.script(bash("truncate -s 900K a; for n in $(seq 9); do ln a $n; done"))
+    assert "may be missing" in agent("--disk", 1).text
 
 
 def test_failures_and_malformed_calls_go_back_to_the_model(run, agent, server):

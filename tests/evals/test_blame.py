@@ -1,3 +1,8 @@
+import pytest
+from msgspec.structs import replace
+
+from fieldlift import store
+from fieldlift.store import Store
 from tests.evals.samples import asked, chore, question
 
 
@@ -44,3 +49,25 @@ def test_a_prompt_must_be_a_text(evaluate, home):
     (home / "empty.md").write_text(" \n")
     assert "is empty" in evaluate([question("t")], "--prompt", "empty.md").text
     assert "cannot be read" in evaluate([question("t")], "--prompt", "absent.md").text
+
+
+@pytest.mark.parametrize("setting", ["--mount .", "--secret WORD", "--max-output 1", "--backend docker"])
+def test_every_sandbox_setting_is_the_environment(evaluate, server, run, setting):
+    server.script("no", "yes")
+    tasks = [question("t")]
+    first, replay = (evaluate(tasks, *more).json["run_id"] for more in ((), setting.split()))
+    assert run("eval", "blame", first, replay, "--json").json["tasks"][0]["causes"] == ["environment"]
+    assert setting.split()[0] in run("eval", "compare", first, replay, "--json").json["warnings"][0]
+    assert "other settings" in evaluate(tasks, "--resume", replay).text
+
+
+def test_a_setting_that_an_older_run_did_not_record_is_no_change(evaluate, server, run, location):
+    server.script("no", "yes")
+    tasks = [question("t")]
+    older = evaluate(tasks).json["run_id"]
+    with Store(location) as home, home.writing() as db:
+        (saved,) = store.evals.runs(db)
+        store.evals.save(db, replace(saved, settings={"--max-steps": 50}))
+    replay = evaluate(tasks).json["run_id"]
+    assert run("eval", "blame", older, replay, "--json").json["tasks"][0]["causes"] == ["chance"]
+    assert evaluate(tasks, "--resume", older).code == 0

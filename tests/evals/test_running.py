@@ -266,6 +266,14 @@ def test_a_wrong_key_or_address_ends_the_run_early(evaluate, server, monkeypatch
     assert (result.code, "cannot be reached" in result.err) == (2, True)
 
 
+def test_a_wrongly_named_judge_does_not_cost_a_whole_run(evaluate, server):
+    server.reply = lambda request: Raw(status=404) if request["model"] == "j1" else "yes"
+    tasks = [*(question(f"essay{n}", rubric="Has depth.") for n in range(20)), question("plain")]
+    result = evaluate(tasks, "--judge", "j1", "--concurrency", 1)
+    assert (result.json["passed"], result.json["errors"]) == (1, 20)
+    assert sum(request["model"] == "m1" for request in server.requests) == 4
+
+
 def test_a_person_checks_judged_trials_first_and_has_the_last_word(run, evaluate, server):
     server.reply = lambda request: '{"passed": true}' if request["model"] == "j1" else "yes"
     evaluate([*questions(3), question("essay", rubric="Has depth.")], "--judge", "j1")
@@ -279,7 +287,7 @@ def test_a_person_checks_judged_trials_first_and_has_the_last_word(run, evaluate
 
 
 def test_forgetting_leaves_the_scores_and_no_text(run, evaluate, server, work, monkeypatch):
-    monkeypatch.setenv("FIELDLIFT_STORE", str(work.path))
+    monkeypatch.setenv("FIELDLIFT_STORE", work.location)
     server.script("walrus", Raw({"error": "narwhal"}, 400))
     id = evaluate(questions(2)).json["run_id"]
     assert all(text in work.stored_bytes() for text in (b"walrus", b"narwhal"))

@@ -48,9 +48,13 @@ def require_room(folder: Path) -> None:
 
 
 def hand_back(sandbox: Sandbox, state: State, paths: Sequence[str], folder: Path) -> list[str]:
-    """Writes the regular files among these to the folder, and returns their paths."""
+    """Writes the regular files among these to the folder, and returns their paths.
+
+    A SQLite database brings its log, which holds the latest rows if its writer never closed it.
+    """
+    logs = [path + ending for path in paths if path in state.databases for ending in ("-wal", "-journal")]
     written = []
-    for path in paths:
+    for path in [*paths, *(log for log in logs if log in state.files)]:
         if state.files[path].kind == "file" and (content := sandbox.read(path)) is not None:
             target = folder / work_path(path)
             try:

@@ -16,11 +16,10 @@ from fieldlift.agent import Journal, Pricing
 from fieldlift.cli import calling, options, output, sources
 from fieldlift.cli.sandboxing import Sandboxing
 from fieldlift.errors import InputError
-from fieldlift.evals import Bench, Task, held_out, playing, results, runs, task_set
-from fieldlift.evals.blame import PROMPT
+from fieldlift.evals import Task, TrialRunner, held_out, playing, results, runs, task_set
 from fieldlift.evals.stage import Opener
 from fieldlift.ingest.workers import ClusterError, Workers, at_scheduler, hired
-from fieldlift.llm import KEY_VARIABLES, Endpoint
+from fieldlift.llm import KEY_VARIABLES, Endpoint, EndpointError
 from fieldlift.report import evals as report
 from fieldlift.report import words
 from fieldlift.report.document import Block, Command, Section
@@ -31,7 +30,6 @@ from fieldlift.store.evals import Run
 
 _SHOWN = 8  # failures, and errors
 _INTERRUPTED = 130
-_CONDITIONS = ("timeout", "memory", "processes", "disk", "network", "image", "policy")
 
 Tasks = Annotated[
     str,
@@ -94,42 +92,34 @@ def command(
     tasks, budget = task_set(name, options.listed(only), name_drafts), budgeting.budget()
     if not judging.judge and (graded := next((task.id for task in tasks if task.rubric), None)):
         raise InputError(f"The task '{graded}' has a rubric. Name a model to grade it with --judge MODEL.")
-    timeout, guidance = sandboxing.settings.timeout, _text(prompt) if prompt else ""
+    timeout, guidance = sandboxing.settings.timeout, _read_prompt(prompt) if prompt else ""
     settings = {
         "--max-steps": budget.steps,
         "--max-time": f"{budget.seconds:g}s",
         "--max-cost": budget.cost,
         "--retries": budget.retries,
         "--judge": judging.judge,
-        PROMPT: stable_key(guidance)[:8] if guidance else None,
-        **{f"--{option}": getattr(sandboxing, option) for option in _CONDITIONS},
+        runs.PROMPT: stable_key(guidance)[:8] if guidance else None,
+        **sandboxing.conditions,
     }
     with sources.opened(store) as source, ExitStack() as stack:
         scorer = source.scorer
         chosen = _runs(scorer.store, options.listed(models), options.listed(resume), tasks, repeats, settings)
-        for run in chosen if budget.cost is not None else ():
-            Pricing(scorer.config).require(run.model, "--max-cost")
+        pricing = Pricing(scorer.config)
+        if budget.cost is not None:
+            for run in chosen:
+                pricing.require(run.model, "--max-cost")
         connect = partial(Endpoint, base_url=base_url, timeout=budget.request_seconds)
         served = [(run, stack.enter_context(connect(run.model))) for run in chosen]
         judge = judging.endpoint(base_url)
         workers = stack.enter_context(hired(at_scheduler(scheduler), concurrency))
         open_one = opener(sandboxing, tasks, workers)
-        local = playing.LocalPlayer(budget, Pricing(scorer.config), open_one, timeout, guidance)
+        local = playing.LocalPlayer(budget, pricing, open_one, timeout, guidance)
         player = playing.RemotePlayer(workers, local, connect) if workers.are_remote else local
-        bench = Bench(Journal(scorer), player, judge and stack.enter_context(judge))
+        runner = TrialRunner(Journal(scorer), player, judge and stack.enter_context(judge))
         sources.say_what_is_kept(scorer.store)
         held_out.hold(scorer.store, held_out.marks(tasks))
-        again = " ".join(f"--resume {run.id}" for run in chosen)
-        output.notice(f"Should this be cut short, run it again with {again}")
-        with output.progress() as progress:
-            try:
-                misuse = runs.work(bench, served, tasks, concurrency, progress)
-            except KeyboardInterrupt:
-                output.warning(f"Interrupted. Finished trials are kept: run it again with {again}")
-                raise typer.Exit(_INTERRUPTED) from None
-            except ClusterError as error:
-                raise ClusterError(f"{error} To keep the finished trials, add {again}") from None
-            scorer.refresh(progress)
+        misuse = _run_trials(runner, served, tasks, concurrency)
         found = [results.results(scorer, run) for run in chosen]
         problems = results.problems(scorer, [trial for each in found for trial in each.trials])
     if as_json:
@@ -140,10 +130,32 @@ def command(
     if misuse:
         raise misuse
     if any(each.errors for each in found):
-        output.warning(f"Some trials have no score. To retry them, run this again with {again}")
+        output.warning(f"Some trials have no score. To retry them, run this again with {_resuming(chosen)}")
 
 
-def _text(path: Path) -> str:
+def _run_trials(
+    runner: TrialRunner, served: Sequence[tuple[Run, Endpoint]], tasks: Sequence[Task], concurrency: int
+) -> EndpointError | None:
+    """Shows their progress, and says how to go on if they are cut short."""
+    again = _resuming([run for run, _ in served])
+    output.notice(f"If this is interrupted, run it again with {again}")
+    with output.progress() as progress:
+        try:
+            misuse = runs.run_trials(runner, served, tasks, concurrency, progress)
+        except KeyboardInterrupt:
+            output.warning(f"Interrupted. Finished trials are kept: run it again with {again}")
+            raise typer.Exit(_INTERRUPTED) from None
+        except ClusterError as error:
+            raise ClusterError(f"{error} To keep the finished trials, add {again}") from None
+        runner.journal.scorer.refresh(progress)
+    return misuse
+
+
+def _resuming(chosen: Sequence[Run]) -> str:
+    return " ".join(f"--resume {run.id}" for run in chosen)
+
+
+def _read_prompt(path: Path) -> str:
     try:
         text = path.read_text(encoding="utf-8-sig").strip()
     except (OSError, UnicodeDecodeError) as error:

@@ -15,6 +15,11 @@ from fieldlift.sandbox.settings import Policy
 _DEFAULT = Settings()
 _ASKING = Lock()  # so that an answer goes to the question just shown
 
+Copy = Annotated[
+    list[Path] | None,
+    Option("--copy", metavar="PATH", readable=False, help="Copy in a file, or a folder's files."),
+]
+
 
 def _option(name: str, metavar: str | None, help: str, **more: Any) -> Any:
     return Option(name, metavar=metavar, help=help, rich_help_panel="Sandbox", **more)
@@ -62,11 +67,29 @@ class Sandboxing:
             output_kb=self.max_output,
         )
 
+    @property
+    def conditions(self) -> dict[str, object]:
+        """By option, whatever can change a task's outcome. Reports show these, so none is a host's path."""
+        settings = self.settings
+        return {
+            "--backend": self.backend,
+            "--image": self.image,
+            "--network": self.network,
+            "--mount": " ".join(sorted(mount.target for mount in settings.mounts)) or None,
+            "--secret": " ".join(sorted(settings.secrets)) or None,
+            "--policy": self.policy,
+            "--timeout": self.timeout,
+            "--memory": self.memory,
+            "--processes": self.processes,
+            "--disk": self.disk,
+            "--max-output": self.max_output,
+        }
+
     def open(self) -> Sandbox:
-        return open_sandbox(self.settings, self.queue, approve=ask)
+        return open_sandbox(self.settings, self.queue, approve=_ask)
 
 
-def ask(command: str, why: Blocked) -> bool:
+def _ask(command: str, why: Blocked) -> bool:
     """Asks the person whether a destructive command may run. Anything but a yes is a no."""
     with _ASKING:
         output.warning(f"{why.reason}\n  {command}\nRun it anyway? [y/N]")
@@ -75,5 +98,5 @@ def ask(command: str, why: Blocked) -> bool:
 
 def _mount(given: str) -> Mount:
     source, colon, target = given.rpartition(":")
-    path = Path(source if colon else given).expanduser().absolute()
-    return Mount(str(path.resolve()), target.rstrip("/") or "/" if colon else f"/mnt/{path.resolve().name}")
+    path = Path(source if colon else given).expanduser().resolve()
+    return Mount(str(path), (target.rstrip("/") or "/") if colon else f"/mnt/{path.name}")

@@ -7,12 +7,12 @@ from typing import Literal
 
 from fieldlift.errors import InputError
 from fieldlift.evals.results import Results
+from fieldlift.evals.runs import PROMPT, changed_settings
 from fieldlift.session import VERDICTS
 from fieldlift.store.evals import Run
 
 Cause = Literal["model", "prompt", "environment", "chance", "mixed", "unsolved", "untested"]
 
-PROMPT = "--prompt"  # among a run's settings
 _SURROUNDINGS = VERDICTS.index("environment")
 
 
@@ -39,9 +39,7 @@ def blame(failed: Results, replays: Sequence[Results]) -> Iterator[Blame]:
 
 def change(old: Run, new: Run) -> Cause:
     """What differs between two runs. Any other setting, such as the image or a budget, is the environment."""
-    names = {
-        name for name in {*old.settings, *new.settings} if old.settings.get(name) != new.settings.get(name)
-    }
+    names = set(changed_settings(old.settings, new.settings))
     differs: dict[Cause, object] = {
         "model": old.model != new.model,
         "prompt": PROMPT in names,
@@ -62,17 +60,17 @@ def _causes(
     if passes == trials:  # so what went wrong had no score
         errors = {trial.error for trial in failed.trials if trial.task == task}
         return (("environment",), True) if errors & {"setup", "sandbox"} else (("untested",), False)
-    mended: dict[Cause, bool] = {}
+    fixed_by: dict[Cause, bool] = {}
     for replay, (won, tried) in zip(replays, others, strict=True):
         if won:
             cause = change(failed.run, replay.run)
             # Fisher's exact test: how often chance puts every pass into the replay.
-            mended[cause] = mended.get(cause, False) or 20 * comb(tried, won) <= comb(tried + trials, won)
-    if passes or "chance" in mended:
+            fixed_by[cause] = fixed_by.get(cause, False) or 20 * comb(tried, won) <= comb(tried + trials, won)
+    if passes or "chance" in fixed_by:
         return ("chance",), False
-    if single := [cause for cause in mended if cause != "mixed"]:
-        return tuple(single), all(mended[cause] for cause in single)
-    if mended:
+    if single := [cause for cause in fixed_by if cause != "mixed"]:
+        return tuple(single), all(fixed_by[cause] for cause in single)
+    if fixed_by:
         return ("mixed",), False
     if all(_met_outage(run, task) for run in (failed, *replays) if _has(run, failed, task)):
         return ("environment",), False

@@ -12,7 +12,7 @@ from fieldlift.board.cards import Cards
 from fieldlift.config import BoardSettings
 from fieldlift.errors import InputError
 from fieldlift.evals.results import Results, results
-from fieldlift.evals.runs import find, unlike
+from fieldlift.evals.runs import changed_settings, find
 from fieldlift.ingest import Scorer
 from fieldlift.stats import Effect
 from fieldlift.stats.gate import Decision, bounded_mean, rule
@@ -107,13 +107,9 @@ def compare(old: Results, new: Results, margin: float, settings: BoardSettings) 
     if not old.run.tasks.keys() & new.run.tasks.keys():
         raise InputError(f"{old.run.id} and {new.run.id} have no task in common. Run both on the same tasks.")
     every = old.run.tasks | new.run.tasks
-    same = {task for task in every if old.run.tasks.get(task) == new.run.tasks.get(task)}
-    pairs = [
-        Paired(task, _score(old, task), _score(new, task))
-        for task in every
-        if task in same and task in old.scored and task in new.scored
-    ]
-    tasks = [pair.task for pair in pairs]
+    scored = old.scored.keys() & new.scored.keys()
+    tasks = [task for task in every if task in scored and old.run.tasks[task] == new.run.tasks[task]]
+    pairs = [Paired(task, _score(old, task), _score(new, task)) for task in tasks]
     # Where nothing passes, the tasks or the endpoint are likely broken, and that must not clear a model.
     changes = [pair.change for pair in pairs] if any(pair.passes for pair in pairs) else []
     ruling = rule(changes, [_worst(old, new, task) for task in every], margin)
@@ -129,16 +125,16 @@ def compare(old: Results, new: Results, margin: float, settings: BoardSettings) 
         "cost": measure(_costs, tasks, None),
     }
     gaps = [
-        Gap(task, "; ".join(reasons), task in same and task in old.scored and task in new.scored)
+        Gap(task, "; ".join(reasons), compared=task in tasks)
         for task in every
         if (reasons := list(_reasons(old, new, task)))
     ]
-    sides = (Side(side.run.id, side.run.model, side.run.repeats) for side in (old, new))
+    baseline, candidate = (Side(side.run.id, side.run.model, side.run.repeats) for side in (old, new))
     return Comparison(
         ruling.decision,
         margin,
-        next(sides),
-        next(sides),
+        baseline,
+        candidate,
         ruling.p_value,
         ruling.worst_drop,
         ruling.tasks_needed,
@@ -158,7 +154,9 @@ def _worst(old: Results, new: Results, task: str) -> float:
     """The change, had the baseline passed and the candidate failed wherever a score is missing."""
     is_changed = task in old.run.tasks and old.run.tasks[task] != new.run.tasks.get(task)
     failures = len(old.scored.get(task, ())) - old.passes(task)
-    return (0 if is_changed else new.passes(task)) / new.run.repeats - 1 + failures / old.run.repeats
+    baseline_at_best = 1 - failures / old.run.repeats
+    candidate_at_worst = 0 if is_changed else new.passes(task) / new.run.repeats
+    return candidate_at_worst - baseline_at_best
 
 
 def _reasons(old: Results, new: Results, task: str) -> Iterator[str]:
@@ -219,8 +217,8 @@ def _reliability(side: Results, settings: BoardSettings) -> ByTask:
 def _warnings(old: Results, new: Results, found: Mapping[str, Measure | None]) -> Iterator[str]:
     if old.run.id == new.run.id:
         yield "This compares a run with itself."
-    if differing := unlike(old.run.settings, new.run.settings):
-        yield f"The baseline had other settings ({'; '.join(differing)}), which could explain a gap."
+    if differing := changed_settings(old.run.settings, new.run.settings):
+        yield f"The baseline had other settings ({'; '.join(differing.values())}), which could explain a gap."
     if found["pass_rate"] and new.passed and not old.passed:
         yield "The baseline passed nothing, so no drop could show."
     for name, worse, text in (

@@ -12,14 +12,17 @@ from msgspec.structs import replace
 from fieldlift import store
 from fieldlift.agent.threads import in_threads
 from fieldlift.errors import InputError
+from fieldlift.evals.rubric import JudgeError
 from fieldlift.evals.tasks import Task
-from fieldlift.evals.trial import Bench
-from fieldlift.ingest import Progress, silent
+from fieldlift.evals.trial import TrialRunner
+from fieldlift.ingest import Progress
 from fieldlift.llm import Endpoint, EndpointError
 from fieldlift.store import Store
 from fieldlift.store.evals import Run, TaskFacts, Trial
 
-_MISUSES = 3  # after which a model that has finished no trial is given up
+PROMPT = "--prompt"  # among a run's settings
+_MISUSES = 3  # after which an endpoint that has served no trial is given up
+_JUDGE = "the judge"  # which no run's id can be
 
 
 def new_run(model: str, tasks: Sequence[Task], repeats: int, settings: dict[str, Any]) -> Run:
@@ -29,18 +32,26 @@ def new_run(model: str, tasks: Sequence[Task], repeats: int, settings: dict[str,
 
 def resumed(run: Run, tasks: Sequence[Task], repeats: int, settings: dict[str, Any]) -> Run:
     """A task that has changed is done again. None is dropped, and no score is mixed with unlike ones."""
-    if differing := unlike(dict.fromkeys(settings) | run.settings, settings):
-        raise InputError(
-            f"The run {run.id} had other settings ({', '.join(differing)}). Give the same, or start afresh."
-        )
+    if differing := changed_settings(run.settings, settings):
+        said = "; ".join(differing.values())
+        raise InputError(f"The run {run.id} had other settings ({said}). Give the same, or start afresh.")
     facts = _facts(tasks)
     if not facts.keys() & run.tasks.keys():
         raise InputError(f"The run {run.id} has none of these tasks. Name its task file, or start a new run.")
     return replace(run, repeats=max(run.repeats, repeats), tasks=run.tasks | facts)
 
 
-def unlike(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    return [f"{name} {old[name]}, not {new[name]}" for name in old if name in new and old[name] != new[name]]
+def changed_settings(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, str]:
+    """The settings that differ, each with a phrase that says how.
+
+    One that an earlier release did not record counts as unchanged. But such a release had no `--prompt`.
+    """
+    old, new = ({PROMPT: None, **each} for each in (old, new))
+    return {
+        name: f"{name} {_shown(old[name])}, not {_shown(new[name])}"
+        for name in old
+        if name in new and old[name] != new[name]
+    }
 
 
 def find(home: Store, name: str) -> Run:
@@ -52,15 +63,15 @@ def find(home: Store, name: str) -> Run:
     raise InputError(f"This store has no run or model '{name}'. `fieldlift eval show` lists the runs.")
 
 
-def work(
-    bench: Bench,
+def run_trials(
+    runner: TrialRunner,
     runs: Sequence[tuple[Run, Endpoint]],
     tasks: Sequence[Task],
     concurrency: int,
-    progress: Progress = silent,
+    progress: Progress,
 ) -> EndpointError | None:
     """Does each trial that has no score yet. Returns the error of an endpoint that seems wrongly named."""
-    with bench.journal.scorer.store.writing() as db:
+    with runner.journal.scorer.store.writing() as db:
         for run, _ in runs:
             store.evals.save(db, run)
         trials = [trial for run, _ in runs for trial in store.evals.trials(db, run)]
@@ -73,25 +84,45 @@ def work(
         for run, endpoint in runs
         if repeat < run.repeats and (run.id, task.id, repeat) not in scored
     ]
-    counts: Counter[str] = Counter()
-    misuses: dict[str, EndpointError] = {}
-    served: set[str] = set()
+    misuses = _Misuses()
 
-    def attempt(job: tuple[Run, Endpoint, Task, int]) -> Trial:
-        trial, error = bench.attempt(*job)
-        if isinstance(error, EndpointError) and error.is_misuse:
-            counts[trial.run] += 1
-            misuses[trial.run] = error
-        elif error is None:
-            served.add(trial.run)
-        return trial
+    def attempt(job: tuple[Run, Endpoint, Task, int]) -> None:
+        misuses.note(*runner.attempt(*job))
 
-    hopeful = (job for job in jobs if job[0].id in served or counts[job[0].id] < _MISUSES)
+    hopeful = (job for job in jobs if misuses.allow(job[0], job[2]))
     progress("Running tasks", 0, len(jobs))
-    for done, _ in enumerate(in_threads(attempt, hopeful, concurrency, bench.stopping), 1):
+    for done, _ in enumerate(in_threads(attempt, hopeful, concurrency, runner.stopping), 1):
         progress("Running tasks", done, len(jobs))
-    served |= {run for run, _, _ in scored}
-    return next((error for run, error in misuses.items() if run not in served), None)
+    served = misuses.served | {run for run, _, _ in scored}
+    return next((error for run, error in misuses.errors.items() if run not in served), None)
+
+
+class _Misuses:
+    """Notices a model or a judge whose address, key or name seems wrong, so that little is spent on it."""
+
+    def __init__(self) -> None:
+        self.errors: dict[str, EndpointError] = {}  # each run's last
+        self.served: set[str] = set()
+        self._counts: Counter[str] = Counter()
+
+    def note(self, trial: Trial, error: Exception | None) -> None:
+        cause = error.__cause__ if isinstance(error, JudgeError) else error
+        if error is None:
+            self.served |= {trial.run, _JUDGE} if trial.judged else {trial.run}
+        elif isinstance(cause, EndpointError) and cause.is_misuse:
+            if isinstance(error, JudgeError):
+                self._counts[_JUDGE] += 1
+            else:
+                self._counts[trial.run] += 1
+                self.errors[trial.run] = cause
+
+    def allow(self, run: Run, task: Task) -> bool:
+        needed = (run.id, _JUDGE) if task.rubric else (run.id,)
+        return all(each in self.served or self._counts[each] < _MISUSES for each in needed)
+
+
+def _shown(setting: object) -> str:
+    return "none" if setting is None else str(setting)
 
 
 def _facts(tasks: Sequence[Task]) -> dict[str, TaskFacts]:

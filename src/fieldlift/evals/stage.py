@@ -21,7 +21,7 @@ _THINKING = re.compile(r"\A.*</think>", re.S)
 _NOT_FOUND = re.compile(r"^(?:\S*/)?(?:ba)?sh: .*?(\w[\w.+-]*): (?:command )?not found$", re.M)
 # With any of these, a check may take its commands from the agent's files.
 _BORROWS = re.compile(r"PATH|\b(?:source|eval)\b|(?:^|[;&|({]|\bthen|\bdo)\s*\.\s", re.M)
-_DRESSING = " \t\r\n*`\"'"
+_DECORATION = " \t\r\n*`\"'"
 
 
 class SetupError(FieldliftError):
@@ -75,9 +75,9 @@ class Stage:
             elif rule.answer is not None:
                 found += [f"The answer {fault}" for fault in _mismatches(answer, rule.answer, exact=False)]
             elif rule.tool:
-                found += _miscalls(self._services[rule.tool], rule)
+                found += _tool_failures(self._services[rule.tool], rule)
             elif rule.command and self._box:
-                found += _failures(self._box, rule.command, rule)
+                found += _command_failures(self._box, rule.command, rule)
         return found
 
     def _state(self, *, stop: bool = False) -> State:
@@ -97,12 +97,13 @@ def staged(task: Task, open_sandbox: Opener, timeout: float) -> Iterator[Stage]:
         yield Stage(task, None, timeout)
 
 
-def _failures(box: Sandbox, command: str, rule: Rule) -> Iterator[str]:
-    ran, name = box.check(command, files=rule.files), f"`{' '.join(command.split())[:80]}`"
+def _command_failures(box: Sandbox, command: str, rule: Rule) -> Iterator[str]:
+    ran, line = box.check(command, files=rule.files), " ".join(command.split())
+    name = f"`{line}`" if len(line) <= 80 else f"`{line[:79]}…`"
     if ran.exit_code:
         said = _tail(ran.stderr or ran.stdout)
         if _cannot_run(box, command, ran):
-            raise SetupError(f"The check {name} cannot run in this sandbox: {said}. Mend it, or try --image.")
+            raise SetupError(f"The check {name} cannot run in this sandbox: {said}. Fix it, or try --image.")
         yield f"{name} exited with {ran.exit_code}{f': {said}' if said else '.'}"
     elif rule.stdout is not None:
         yield from (
@@ -122,11 +123,12 @@ def _cannot_run(box: Sandbox, command: str, ran: Result) -> bool:
     return any(box.check(probe).exit_code for probe in probes)
 
 
-def _miscalls(service: Service, rule: Rule) -> Iterator[str]:
+def _tool_failures(service: Service, rule: Rule) -> Iterator[str]:
     count = sum(
         includes(given, rule.arguments) and rule.status in (None, status) for given, status in service.calls
     )
-    if not count if rule.times is None else count != rule.times:
+    is_met = count > 0 if rule.times is None else count == rule.times
+    if not is_met:
         wanted = {"arguments": rule.arguments, "status": rule.status}
         how = "".join(
             f", {name} {msgspec.json.encode(each).decode()}" for name, each in wanted.items() if each
@@ -140,14 +142,14 @@ def _mismatches(text: str, wanted: str | Match, *, exact: bool) -> Iterator[str]
     if match.equals is not None and plain(text) != plain(match.equals):
         yield f"is {_tail(text)!r}, not {_tail(match.equals)!r}."
     yield from (f"lacks {part!r}." for part in several(match.contains) if fold(part) not in fold(text))
-    yield from (f"holds {part!r}." for part in several(match.lacks) if fold(part) in fold(text))
+    yield from (f"contains {part!r}." for part in several(match.lacks) if fold(part) in fold(text))
     if match.matches and not re.search(match.matches, text.strip()):
         yield f"does not match {match.matches}"
 
 
 def _plain(answer: str) -> str:
     """Case, quotes, emphasis and a full stop are no part of an answer."""
-    return answer.lstrip(_DRESSING).rstrip(_DRESSING + ".").casefold()
+    return answer.lstrip(_DECORATION).rstrip(_DECORATION + ".").casefold()
 
 
 def _tail(text: str) -> str:

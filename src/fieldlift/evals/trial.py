@@ -1,4 +1,4 @@
-"""One go of one model at one task. Whatever fails besides the model is an error, and never its zero."""
+"""One attempt by one model at one task. Whatever fails besides the model is an error, and never its zero."""
 
 import threading
 from dataclasses import dataclass, field
@@ -29,8 +29,8 @@ _CULPRITS = {
 
 
 @dataclass(frozen=True)
-class Bench:
-    """What the trials of one sitting share."""
+class TrialRunner:
+    """Plays, scores and stores the trials of one `eval run`."""
 
     journal: Journal
     player: Player
@@ -42,9 +42,9 @@ class Bench:
     ) -> tuple[Trial, Exception | None]:
         """The trial, which is stored by now, and its error. A lost sandbox gets one fresh start."""
         trial, error = self._attempt(run, endpoint, task, repeat)
-        return (
-            self._attempt(run, endpoint, task, repeat) if isinstance(error, SandboxLost) else (trial, error)
-        )
+        if isinstance(error, SandboxLost):
+            return self._attempt(run, endpoint, task, repeat)
+        return trial, error
 
     def _attempt(
         self, run: Run, endpoint: Endpoint, task: Task, repeat: int

@@ -1,14 +1,15 @@
-"""Eval runs: how each went, and why its trials did not pass."""
+"""Eval runs: how each went and why its trials did not pass; spot checks; and the flaws of tasks."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fieldlift.evals import Results
+from fieldlift.evals import Results, Task
 from fieldlift.report import data, words
 from fieldlift.report.document import Block, Bullets, Headline, Link, Note, Section, Table, address
 from fieldlift.store.evals import Trial
 
 Problems = Mapping[str, list[str]]  # by session
+Flaws = Mapping[str, list[str]]  # by task
 
 
 def totals(found: Results) -> dict[str, Any]:
@@ -63,6 +64,10 @@ def table(runs: Sequence[Results]) -> Table:
     return Table(["Run", "Day", "Tasks", "Passed", "Failed", "Errors", "Cost"], rows)
 
 
+def listing(runs: Sequence[Results]) -> list[Section]:
+    return [Section("", [table(runs) if runs else "There are no runs. Try `fieldlift eval run -h`."])]
+
+
 def sections(runs: Sequence[Results], problems: Problems, most: int | None) -> list[Section]:
     """`most` cuts each list of trials short."""
     found = [Section("", [*(Headline(_headline(run)) for run in runs), table(runs)])]
@@ -83,6 +88,50 @@ def sections(runs: Sequence[Results], problems: Problems, most: int | None) -> l
 def passes(found: Results) -> Section:
     items = [Link(each.task, address("sessions", each.session)) for each in found.trials if each.passed]
     return Section(f"Passed by {found.run.model}", [Bullets(items)] if items else [])
+
+
+def review_json(queue: Sequence[Trial], reviewed: Sequence[Trial]) -> dict[str, Any]:
+    return {
+        "queue": [{"run_id": trial.run, "task": trial.task, "session_id": trial.session} for trial in queue],
+        "reviewed": len(reviewed),
+        "overruled": len(_overruled(reviewed)),
+    }
+
+
+def review(reviewed: Sequence[Trial], *, was_empty: bool) -> list[Section]:
+    changed = [
+        f"{trial.task} ({trial.session}) now {'passes' if trial.passed else 'fails'}."
+        for trial in _overruled(reviewed)
+    ]
+    blocks: list[Block] = ["No trial with text is left to check."] if was_empty else []
+    blocks.append(f"You have checked {words.count(len(reviewed), 'trial')}, and overruled {len(changed):,}.")
+    return [Section("", [*blocks, Bullets(changed)])]
+
+
+def check_json(tasks: Sequence[Task], flaws: Flaws) -> dict[str, Any]:
+    return {
+        "tasks": len(tasks),
+        "flawed": [{"task": task.id, "problems": flaws[task.id]} for task in tasks if flaws[task.id]],
+        "without_solution": _without_solution(tasks),
+    }
+
+
+def check(tasks: Sequence[Task], flaws: Flaws) -> list[Section]:
+    flawed, untried = sum(map(bool, flaws.values())), _without_solution(tasks)
+    blocks: list[Block] = [
+        Headline(f"{flawed or 'None'} of {words.count(len(tasks), 'task')} showed a flaw."),
+        Bullets([f"{task.id}: {problem}" for task in tasks for problem in flaws[task.id]]),
+        Note(f"With no solution to try: {words.listed(untried)}." if untried else "Each has a solution."),
+    ]
+    return [Section("", blocks)]
+
+
+def _overruled(reviewed: Sequence[Trial]) -> list[Trial]:
+    return [trial for trial in reviewed if trial.reviewed != trial.scored]
+
+
+def _without_solution(tasks: Sequence[Task]) -> list[str]:
+    return [task.id for task in tasks if not task.solution]
 
 
 def _headline(found: Results) -> str:

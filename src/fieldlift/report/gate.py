@@ -49,7 +49,7 @@ def headline(found: Comparison) -> str:
 
 def summary(found: Comparison) -> str:
     if not found.pairs:
-        return "No task has a score in both runs. Mend the errors below, and resume the runs."
+        return "No task has a score in both runs. Fix the gaps below, and resume the runs."
     if not any(pair.passes for pair in found.pairs):
         return "Neither run passed a task, so no drop could show. `fieldlift eval show RUN` says why."
     worse, better = (sum(sign * pair.change > 0 for pair in found.pairs) for sign in (-1, 1))

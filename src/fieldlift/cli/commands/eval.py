@@ -19,8 +19,7 @@ from fieldlift.evals.blame import blame
 from fieldlift.evals.gate import MARGIN, between
 from fieldlift.report import blame as blaming
 from fieldlift.report import evals as report
-from fieldlift.report import gate, gate_files, words
-from fieldlift.report.document import Block, Bullets, Headline, Note, Section
+from fieldlift.report import gate, gate_files
 from fieldlift.store import evals as stored
 
 app = typer.Typer(no_args_is_help=True, help="Run models on tasks, and gate a new one against the old.")
@@ -117,13 +116,7 @@ def show(
     elif run:
         output.draw(report.sections(found, problems, None))
     else:
-        output.draw(
-            [
-                Section(
-                    "", [report.table(found) if found else "There are no runs. Try `fieldlift eval run -h`."]
-                )
-            ]
-        )
+        output.draw(report.listing(found))
 
 
 @app.command()
@@ -151,18 +144,10 @@ def review(
             with keyboard() as press, suppress(KeyboardInterrupt):
                 spot_checking.sit(scorer, queue, press)
         reviewed = [trial for trial in trials() if trial.reviewed is not None]
-    overruled = [trial for trial in reviewed if trial.reviewed != trial.scored]
     if as_json:
-        listed = [
-            {"run_id": trial.run, "task": trial.task, "session_id": trial.session} for trial, _ in queue
-        ]
-        output.json({"queue": listed, "reviewed": len(reviewed), "overruled": len(overruled)})
-        return
-    changed = [f"{t.task} ({t.session}) now {'passes' if t.passed else 'fails'}." for t in overruled]
-    total = f"You have checked {words.count(len(reviewed), 'trial')}, and overruled {len(overruled):,}."
-    output.draw(
-        [Section("", [*["No trial with text is left to check."] * (not queue), total, Bullets(changed)])]
-    )
+        output.json(report.review_json([trial for trial, _ in queue], reviewed))
+    else:
+        output.draw(report.review(reviewed, was_empty=not queue))
 
 
 @app.command()
@@ -189,17 +174,8 @@ def check(
         for id, found in in_threads(prove, tasks, concurrency, threading.Event()):
             flaws[id] = found
             progress("Testing tasks", len(flaws), len(tasks))
-    flawed = [{"task": task.id, "problems": flaws[task.id]} for task in tasks if flaws[task.id]]
-    unsolved = [task.id for task in tasks if not task.solution]
     if as_json:
-        output.json({"tasks": len(tasks), "flawed": flawed, "without_solution": unsolved})
+        output.json(report.check_json(tasks, flaws))
     else:
-        blocks: list[Block] = [
-            Headline(f"{len(flawed) or 'None'} of {words.count(len(tasks), 'task')} showed a flaw."),
-            Bullets([f"{task.id}: {problem}" for task in tasks for problem in flaws[task.id]]),
-            Note(
-                f"With no solution to try: {words.listed(unsolved)}." if unsolved else "Each has a solution."
-            ),
-        ]
-        output.draw([Section("", blocks)])
-    raise typer.Exit(int(bool(flawed)))
+        output.draw(report.check(tasks, flaws))
+    raise typer.Exit(int(any(flaws.values())))

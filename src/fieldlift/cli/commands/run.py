@@ -1,4 +1,5 @@
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -8,13 +9,13 @@ from fieldlift.agent import Agent, Bash, Journal, Pricing, Stop, Toolbox, Transc
 from fieldlift.cli import calling, options, output, sources
 from fieldlift.cli.at_terminal import AtTerminal
 from fieldlift.cli.rescue import Rescuing
-from fieldlift.cli.sandboxing import Sandboxing
+from fieldlift.cli.sandboxing import Copy, Sandboxing
 from fieldlift.errors import InputError
 from fieldlift.flywheel.hints import Hints
 from fieldlift.llm import Endpoint, EndpointError
 from fieldlift.report import words
 from fieldlift.report.document import Block, Command, Headline, Section
-from fieldlift.sandbox import difference
+from fieldlift.sandbox import Difference, difference
 from fieldlift.session import Header, Population, Response
 
 _STOPS: dict[Stop | None, str] = {
@@ -42,10 +43,7 @@ def command(
     hints: Annotated[
         bool, Option("--hints", help="When a command fails, tell the model how similar ones were fixed.")
     ] = False,
-    given: Annotated[
-        list[Path] | None,
-        Option("--copy", metavar="PATH", readable=False, help="Copy in a file, or a folder's files."),
-    ] = None,
+    given: Copy = None,
     out: Annotated[
         Path | None,
         Option("--out", metavar="FOLDER", help="For changed files, instead of fieldlift-SESSION."),
@@ -68,8 +66,9 @@ def command(
         sandboxing.open() as box,
     ):
         pricing = Pricing(source.scorer.config)
-        for name in filter(None, [model, rescuing.fallback]) if budget.cost is not None else ():
-            pricing.require(name, "--max-cost")
+        if budget.cost is not None:
+            for name in filter(None, [model, rescuing.fallback]):
+                pricing.require(name, "--max-cost")
         for limit in box.unenforced:
             output.notice(f"{box.backend}: {limit}")
         population: Population = "interactive" if attended else "headless"
@@ -93,27 +92,49 @@ def command(
         changes = difference(before, after)
         kept = files.hand_back(box, after, [*changes.added, *changes.modified], out)
         cost = source.scorer.score(source.scorer.one(transcript.id)).cost
-    if as_json:
-        answer = next((e.text for e in reversed(transcript.events) if isinstance(e, Response)), "")
-        output.json(
-            {
-                "session_id": transcript.id,
-                "stop": stop or "error",
-                "answer": answer if stop == "done" else None,
-                "steps": agent.spent.steps,
-                "seconds": agent.spent.seconds,
-                "cost": cost,
-                "changed_files": changes.changed_files,
-                "out": str(out) if kept else None,
-            }
+    if why := changes.unread.get("."):
+        output.warning(
+            f"Some changed files may be missing from {out}, since /work cannot be read whole: {why}."
         )
+    outcome = _Outcome(agent, stop, cost, changes, kept, out)
+    if as_json:
+        output.json(outcome.as_json())
     else:
-        spent = [words.count(agent.spent.steps, "step"), words.duration(agent.spent.seconds)]
-        spent += [words.dollars(cost)] * (cost is not None)
-        blocks: list[Block] = ["", Headline(f"{_STOPS[stop]}: {', '.join(spent)}.")]
-        blocks += [f"Written to {out}: {words.listed(kept)}."] * bool(kept)
-        if others := sorted(set(changes.changed_files) - set(kept)):
-            blocks.append(f"Removed, or no regular file, in the sandbox alone: {words.listed(others)}.")
-        output.draw([Section("", [*blocks, Command(source.show_command(transcript.id))])])
+        output.draw([Section("", [*outcome.blocks(), Command(source.show_command(transcript.id))])])
     if failure:
         raise failure
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    agent: Agent
+    stop: Stop | None  # None if the endpoint failed
+    cost: float | None
+    changes: Difference
+    kept: list[str]  # the files that were written to `out`
+    out: Path
+
+    def as_json(self) -> dict[str, object]:
+        transcript, spent = self.agent.transcript, self.agent.spent
+        answer = next((e.text for e in reversed(transcript.events) if isinstance(e, Response)), "")
+        return {
+            "session_id": transcript.id,
+            "stop": self.stop or "error",
+            "answer": answer if self.stop == "done" else None,
+            "steps": spent.steps,
+            "seconds": spent.seconds,
+            "cost": self.cost,
+            "changed_files": self.changes.changed_files,
+            "out": str(self.out) if self.kept else None,
+        }
+
+    def blocks(self) -> list[Block]:
+        spent = [words.count(self.agent.spent.steps, "step"), words.duration(self.agent.spent.seconds)]
+        if self.cost is not None:
+            spent.append(words.dollars(self.cost))
+        blocks: list[Block] = ["", Headline(f"{_STOPS[self.stop]}: {', '.join(spent)}.")]
+        if self.kept:
+            blocks.append(f"Written to {self.out}: {words.listed(self.kept)}.")
+        if others := sorted(set(self.changes.changed_files) - set(self.kept)):
+            blocks.append(f"Not written, since removed or not regular files: {words.listed(others)}.")
+        return blocks

@@ -1,14 +1,13 @@
 import shlex
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit
 
 from fieldlift.agent.files import gather
 from fieldlift.cli import options, output
-from fieldlift.cli.sandboxing import Sandboxing
+from fieldlift.cli.sandboxing import Copy, Sandboxing
 from fieldlift.errors import InputError
 from fieldlift.report.document import inert
 from fieldlift.sandbox import Difference, Result, difference
@@ -19,10 +18,7 @@ _LISTED = 20
 def command(
     words: Annotated[list[str], Argument(metavar="COMMAND", help="Shell text in quotes, after `--`.")],
     sandboxing: Sandboxing,
-    given: Annotated[
-        list[Path] | None,
-        Option("--copy", metavar="PATH", readable=False, help="Copy in a file, or a folder's files."),
-    ] = None,
+    given: Copy = None,
     store: options.Store = None,
     as_json: options.Json = False,
 ) -> None:
