@@ -29,6 +29,7 @@ def test_a_correction_holds_its_context_and_leads_back_to_its_events(work):
     assert (lesson.asked, lesson.said, lesson.result) == ("Add the date library", PACKAGES, "landed")
     assert lesson.did == "$ npm install dayjs\nAdded with npm."
     assert lesson.then == "$ pnpm add dayjs\nAdded with pnpm."
+    assert lesson.remarks == ("Added with pnpm.",)
     assert (lesson.session_id, lesson.model) == ("c1", "claude-opus-4-6")
     events = {event.key: event for event in work.session().events}
     assert (events[lesson.key].text, events[lesson.key].time) == (PACKAGES, lesson.time)
@@ -80,9 +81,12 @@ def test_no_field_holds_a_personal_detail(work):
         .user(f"Mail {mail}")
         .bash(f"mial {mail}", f"Exit code 127\nmial {mail}: command not found", True)
     )
-    log.bash(f"mail {mail}").says(f"Sent to {mail}").user(f"No, that's wrong, not {mail}").says(f"Not {mail}")
+    log.says(f"A typo, {mail} is fine").bash(f"mail {mail}").says(f"Sent to {mail}").user(
+        f"No, that's wrong, not {mail}"
+    ).says(f"Not {mail}")
     found = lessons(work, log)
     assert [lesson.kind for lesson in found] == ["repair", "correction"]
+    assert all(lesson.remarks for lesson in found)
     assert b"dev1" not in msgspec.json.encode(found)
 
 
@@ -110,6 +114,18 @@ def test_only_sessions_that_changed_or_were_reviewed_are_read_again(work):
     collect(work.scorer)
     assert PACKAGES in said()
     assert TIMES not in said()
+
+
+def test_rows_of_an_earlier_release_are_still_read(work):
+    work.ingest(some())
+    collect(work.scorer)
+    (entry,) = [entry for entry in entries(work.store) if entry.lesson.kind == "repair"]
+    fields = msgspec.to_builtins(entry.lesson)
+    del fields["remarks"], fields["output"]
+    with work.store.writing() as db:
+        store.lessons.save(db, {store.ref("yaml"): ("old", msgspec.json.encode([[fields, " modul "]]))})
+    (old,) = [entry for entry in entries(work.store) if entry.lesson.kind == "repair"]
+    assert (old.lesson.error, old.views) == (NO_MODULE, entry.views)
 
 
 def test_a_store_without_text_has_no_lessons(work):

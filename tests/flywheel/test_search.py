@@ -22,6 +22,7 @@ from tests.flywheel.lessons_logs import (  # noqa: F401
     no_encoder,
     some,
 )
+from tests.logs import Claude
 from tests.servers import free_port
 
 PARAPHRASE = "leaking credentials to the console"  # of the lesson in "prints", with which it shares no word
@@ -65,6 +66,14 @@ def test_keywords_alone_find_a_lesson_and_say_so(search, run, folder):
 
 def test_a_repair_is_found_by_its_cause(search):
     assert ids(search("missing dependency")) == ["yaml"]
+
+
+def test_a_repair_is_found_by_its_output_and_by_what_the_agent_made_of_it(search, stored):
+    log = Claude().user("Ship it").says("Pushing the tarball.")
+    log.bash("git push", "Exit code 128\nfatal: no upstream branch\nSee autoSetupRemote.", error=True)
+    stored(log.says("Nothing tracks it yet.").bash("git push -u origin HEAD").says("Hooray."))
+    assert ids(search("tracking")) == ids(search("auto setup")) == ["c1"]
+    assert search("tarball hooray").json == []
 
 
 def test_a_query_of_common_words_is_looked_for_as_it_stands(search):
@@ -117,6 +126,20 @@ def test_meaning_finds_a_paraphrase_and_any_query_stays_text(search, encoder, fo
         assert ids(search("--", query))[0] == "packages"
     stored(corrected("colours", "No, the button should be green instead.", day=50))
     assert ids(search("wrong colour on a control"))[0] == "colours"
+
+
+def test_a_word_of_like_meaning_counts_as_a_keyword(search, server, monkeypatch):
+    """This encoder makes nothing of a sentence, so only the words can tell the lessons apart."""
+
+    def reply(request):
+        rows = [[1, 2 * (text in ("clock", "timestamp"))] for text in request["input"]]
+        return Raw({"data": [{"index": i, "embedding": row} for i, row in enumerate(rows)]})
+
+    monkeypatch.delenv(encoders.VARIABLE)
+    own_settings(f'[flywheel]\nencoder = "embed-1"\nbase_url = "{server.url}"')
+    server.reply = reply
+    first, second, *_ = search("the clock").json
+    assert (first["session_id"], first["score"] > second["score"]) == ("times", True)
 
 
 def test_a_damaged_index_or_another_encoder_means_a_new_index(search, encoder, folder, home, monkeypatch):

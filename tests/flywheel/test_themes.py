@@ -64,7 +64,7 @@ def test_meaning_joins_corrections_that_share_no_keyword(run, stored, encoder, m
     said = [
         "No, that's wrong. Your answers are too long.",
         "No, that's wrong. Keep replies shorter.",
-        PACKAGES,
+        "No, that's wrong, deploy to 203.0.113.7 as dev1@corp.example.net instead.",  # holds placeholders
     ]
     stored([step for day, text in enumerate(said) for step in corrected(f"s{day}", text, day=day)])
     (theme,) = run("flywheel", "themes", "--json").json["themes"]

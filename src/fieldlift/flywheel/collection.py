@@ -4,8 +4,8 @@ import msgspec
 from msgspec import Struct
 
 from fieldlift import redact, store
-from fieldlift.flywheel import keywords
-from fieldlift.flywheel.lessons import VERSION, Correction, Lesson, lessons_of
+from fieldlift.flywheel import passages
+from fieldlift.flywheel.lessons import VERSION, Lesson, lessons_of
 from fieldlift.ingest import Progress, Scorer, silent
 from fieldlift.session import FAILED, VERDICTS, Mark, Scorecard, stable_key
 from fieldlift.store.database import batches
@@ -20,7 +20,8 @@ class Entry(Struct, frozen=True, array_like=True):
     """A lesson as it is stored."""
 
     lesson: Lesson
-    bag: str  # its keywords
+    bag: str  # as `passages.bag` gives it
+    views: list[list[str]] = []  # as `passages.views` gives them; older rows have none
 
 
 def collect(scorer: Scorer, progress: Progress = silent) -> int:
@@ -58,6 +59,7 @@ def entries(home: store.Store) -> list[Entry]:
     decoder = msgspec.json.Decoder(list[Entry])
     with home.reading() as db:
         found = [entry for data in store.lessons.read(db) for entry in decoder.decode(data)]
+    found = [entry if entry.views else _entry(entry.lesson) for entry in found]
     return sorted(found, key=lambda entry: -(entry.lesson.time or 0))
 
 
@@ -67,11 +69,8 @@ def _may_teach(card: Scorecard) -> bool:
 
 
 def _packed(lessons: list[Lesson]) -> bytes:
-    return msgspec.json.encode([Entry(lesson, keywords.bag(_searched(lesson))) for lesson in lessons])
+    return msgspec.json.encode([_entry(lesson) for lesson in lessons])
 
 
-def _searched(lesson: Lesson) -> str:
-    """What went wrong counts for more than its context."""
-    if isinstance(lesson, Correction):
-        return "\n".join([lesson.said] * 3 + [lesson.asked, lesson.did, lesson.then])
-    return "\n".join([lesson.error] * 2 + [lesson.trouble, lesson.command, *lesson.fix])
+def _entry(lesson: Lesson) -> Entry:
+    return Entry(lesson, passages.bag(lesson), passages.views(lesson))

@@ -1,4 +1,4 @@
-"""The vector index, in LanceDB. It holds a hash and a vector for each passage, and no text."""
+"""The vector index, in LanceDB. It holds a hash and a vector for each passage or word, and no text."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -11,23 +11,29 @@ import numpy as np
 from fieldlift import redact
 from fieldlift.errors import FieldliftError
 from fieldlift.flywheel.encoders import Encoder, EncoderError, Notice, Vectors
-from fieldlift.ingest import Progress, silent
+from fieldlift.ingest import Progress
 from fieldlift.session import stable_key
 from fieldlift.store import Store, lessons, ref
 from fieldlift.store.database import batches
 
 T = TypeVar("T")
 
+NOT_READY = "The search index is being built. Try again in a moment."
+
 _BATCH = 256  # passages; an interrupted build loses no more
+_READ_BATCH = 4096
 _PROBE = "A sentence that shows whether the encoder is still the same."
 _SAME = 0.999
 
 
 class Index:
-    """Every use holds a lock between processes. `patience` is the seconds to wait for it."""
+    """Every use holds a lock between processes. A reader waits `patience` seconds for it, or -1 for ever."""
 
-    def __init__(self, store: Store, encoder: Encoder, notice: Notice, progress: Progress = silent) -> None:
-        self._store, self._encoder, self._notice, self._progress = store, encoder, notice, progress
+    def __init__(
+        self, store: Store, encoder: Encoder, notice: Notice, progress: Progress, patience: float
+    ) -> None:
+        self.encoder = encoder
+        self._store, self._notice, self._progress, self._patience = store, notice, progress, patience
         self._folder = lessons.index_folder(store)
 
     def update(self, passages: Iterable[str], era: str | None) -> None:
@@ -39,9 +45,9 @@ class Index:
             self._notice("Waiting for another fieldlift, which is using the search index.")
             self._locked(-1, lambda: self._mend(wanted, era))
 
-    def cosines(self, query: str, passages: Sequence[str], patience: float) -> Vectors:
+    def cosines(self, query: str, passages: Sequence[str]) -> Vectors:
         """Each passage's cosine with the query, or 0 if it is not indexed yet."""
-        vector = self._encoder.encode([query])[0]
+        vector = self.encoder.encode([query])[0]
 
         def search() -> Any:
             table = self._table()
@@ -49,24 +55,33 @@ class Index:
             found = table.search(vector).distance_type("dot").limit(table.count_rows())
             return found.select(["id", "_distance"]).to_arrow()
 
-        rows = self._locked(patience, search)
+        rows = self._locked(self._patience, search)
         distances = dict(zip(rows["id"].to_pylist(), rows["_distance"].to_pylist(), strict=True))
         return np.array([1 - distances.get(ref(passage), 1) for passage in passages], dtype=np.float32)
 
-    def vectors(self, passages: Sequence[str], patience: float) -> Vectors:
+    def vectors(self, passages: Sequence[str]) -> Vectors:
         """Each passage's vector, or zeros if it is not indexed yet."""
-        rows = self._locked(patience, lambda: self._table().to_arrow())
-        places = {id: place for place, id in enumerate(rows["id"].to_pylist())}
-        stored = rows["vector"].combine_chunks().flatten().to_numpy().reshape(len(rows), -1)
-        padded: Vectors = np.vstack([stored, np.zeros_like(stored[:1])])
-        return padded[[places.get(ref(passage), -1) for passage in passages]]
+        ids = [ref(passage) for passage in passages]
+        wanted = set(ids)
+
+        def read() -> Vectors:
+            table = self._table()
+            found: dict[int, Vectors] = {}
+            for batch in table.search().limit(None).to_batches(_READ_BATCH):
+                rows = batch.filter([id in wanted for id in batch["id"].to_pylist()])
+                vectors = rows["vector"].to_numpy(zero_copy_only=False)
+                found.update(zip(rows["id"].to_pylist(), vectors, strict=True))
+            absent = np.zeros(table.schema.field("vector").type.list_size)
+            return np.array([found.get(id, absent) for id in ids], dtype=np.float32)
+
+        return self._locked(self._patience, read)
 
     def _locked(self, patience: float, work: Callable[[], T]) -> T:
         try:
             with lessons.index_lock(self._store, patience):
                 return work()
         except filelock.Timeout:
-            raise BusyError("The search index is being built. Try again in a moment.") from None
+            raise BusyError(NOT_READY) from None
         except FieldliftError:
             raise
         except Exception as error:  # Lance raises built-in errors of many kinds
@@ -76,7 +91,7 @@ class Index:
             ) from None
 
     def _mend(self, wanted: Mapping[int, str], era: str | None) -> None:
-        probe = self._encoder.encode([_PROBE])
+        probe = self.encoder.encode([_PROBE])
         try:
             held = self._held(probe)
         except Exception:
@@ -95,7 +110,7 @@ class Index:
             if self._store.setting(lessons.ERA) != era:
                 raise EncoderError("Sessions were forgotten while the index was being built. Try again.")
             self._progress("Indexing lessons", number * _BATCH, len(missing))
-            table.add(_rows(batch, self._encoder.encode([wanted[id] for id in batch])))
+            table.add(_rows(batch, self.encoder.encode([wanted[id] for id in batch])))
         for batch in batches(held - wanted.keys(), 1000):
             table.delete(f"id IN ({', '.join(map(str, batch))})")
         if held != wanted.keys():
@@ -110,7 +125,7 @@ class Index:
 
     def _name(self) -> str:
         era = self._store.setting(lessons.ERA)
-        return lessons.TABLES + stable_key(self._encoder.identity, redact.version(), era)
+        return lessons.TABLES + stable_key(self.encoder.identity, redact.version(), era)
 
     def _connect(self) -> Any:
         os.environ.setdefault("LANCEDB_LOG", "off")  # its Rust side would print what is mended here anyway

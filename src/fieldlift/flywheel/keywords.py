@@ -1,21 +1,25 @@
-"""Comparing texts by their words, with no model. A query has no syntax: it is only words."""
+"""Comparing texts by their words. A query has no syntax: it is only words."""
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence, Set
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fieldlift.redact import placeholders
+
 Scores = NDArray[np.float64]
 
-_SATURATION, _LENGTH = 1.2, 0.6  # BM25's k1 and b
-_LONGEST_QUERY = 60  # terms
+PLACEHOLDER = re.compile(placeholders.PLACEHOLDER.pattern.decode())
+
+_SATURATION, _LENGTH = 1.2, 0.75  # BM25's k1 and b
 
 _WORD = re.compile(r"[\u2e80-\u2fff\u3040-\ud7ff]+|[^\W_\u2e80-\ud7ff]{1,40}")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n|\.{2,}")
-_PLACEHOLDER = re.compile(r"masked-\w+-")  # only the letters after it tell two values apart
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|(?<!s)s|e|ly)$")
 _FILLER = """
@@ -32,20 +36,33 @@ def sentences(text: str) -> list[str]:
     return [sentence.strip() for sentence in _SENTENCE_END.split(text)]
 
 
+def anonymous(text: str) -> str:
+    """With each placeholder cut to its kind. Its letters mean nothing, and differ with the machine's key."""
+    return PLACEHOLDER.sub(lambda match: match[0].rsplit("-", 1)[0].removeprefix("masked-"), text)
+
+
 def parted(text: str) -> str:
     """With a space between the words of a name in camel case."""
-    return _HUMP.sub(" ", unicodedata.normalize("NFKC", _PLACEHOLDER.sub("", text)))
+    return _HUMP.sub(" ", unicodedata.normalize("NFKC", text))
 
 
 def words(text: str) -> list[str]:
-    """The words that carry meaning, in lower case. A script without spaces gives each pair of characters."""
-    found = []
-    for word in _WORD.findall(parted(text).casefold()):
+    """The words that carry meaning, in lower case.
+
+    A placeholder is one word. A script without spaces gives each pair of characters.
+    """
+    found = PLACEHOLDER.findall(text)
+    for word in _WORD.findall(parted(PLACEHOLDER.sub(" ", text)).casefold()):
         if word >= "\u2e80":
             found += [word[start : start + 2] for start in range(max(len(word) - 1, 1))]
         elif word not in _STOP:
             found.append(word)
     return found
+
+
+def is_plain(word: str) -> bool:
+    """Whether one of `words` may mean something on its own, unlike a number, a hash or a placeholder."""
+    return word.isalpha() and 1 < len(word) <= 20 and word < "\u2e80"
 
 
 @lru_cache(maxsize=50_000)
@@ -57,26 +74,44 @@ def terms(text: str) -> list[str]:
     return [stem(word) for word in words(text)]
 
 
-def bag(text: str) -> str:
-    """A text's terms in one string, which is quick to store, load and count in."""
-    return "".join(f" {term} " for term in terms(text))
+class Bags:
+    """The words of many texts, weighted as in BM25. A bag is a text's `words`, with a space between them."""
 
+    def __init__(self, bags: Sequence[str]) -> None:
+        counted = [Counter(bag.split()) for bag in bags]
+        self.vocabulary = list(dict.fromkeys(chain(*counted)))
+        columns = {word: column for column, word in enumerate(self.vocabulary)}
+        # A sparse matrix, with a row for each bag and a column for each word.
+        self._total = len(bags)
+        self._rows = np.repeat(np.arange(len(bags)), [len(bag) for bag in counted])
+        self._columns = np.fromiter(map(columns.get, chain(*counted)), int)
+        counts = np.fromiter(chain(*(bag.values() for bag in counted)), float)
+        sizes = np.array([bag.total() for bag in counted])[self._rows] * len(bags) / (counts.sum() or 1)
+        self._weights = counts / (counts + _SATURATION * (1 - _LENGTH + _LENGTH * sizes))
 
-def scores(query: str, bags: Sequence[str]) -> Scores:
-    """BM25, as a share of the most that the query could score."""
-    total, most = np.zeros(len(bags)), 0.0
-    sizes = np.array([len(each) for each in bags], dtype=float)
-    if not sizes.any():
-        return total
-    damping = _SATURATION * (1 - _LENGTH + _LENGTH * sizes / sizes.mean())
-    for term in list(dict.fromkeys(terms(query)))[:_LONGEST_QUERY]:
-        needle = f" {term} "
-        counts = np.array([each.count(needle) for each in bags], dtype=float)
-        holders = np.count_nonzero(counts)
-        rarity = np.log1p((len(bags) - holders + 0.5) / (holders + 0.5))
-        total += rarity * counts / (counts + damping)
-        most += rarity
-    return total / (most or 1)
+    def same(self, query: Sequence[str]) -> Scores:
+        """A row for each word of the query, with 1 for each word of the vocabulary that has its stem."""
+        stems = np.array([stem(word) for word in self.vocabulary], str)
+        return np.array(np.array([stem(word) for word in query], str)[:, None] == stems, float)
+
+    def scores(self, likeness: Scores) -> Scores:
+        """BM25, as a share of the most that the query could score. Each word counts its best match in a bag.
+
+        `likeness` is as `same` gives it, but may hold anything from 0 to 1.
+        """
+        total, most = np.zeros(self._total), 0.0
+        for row in likeness:
+            alike = row[self._columns]
+            holders = (self._best(alike) ** 3).sum()  # faint matches hardly make a word common
+            rarity = np.log1p((self._total - holders + 0.5) / (holders + 0.5))
+            total += rarity * self._best(alike * self._weights)
+            most += rarity
+        return total / (most or 1)
+
+    def _best(self, values: Scores) -> Scores:
+        best = np.zeros(self._total)
+        np.maximum.at(best, self._rows, values)
+        return best
 
 
 def overlap(some: Set[str], others: Set[str]) -> float:

@@ -15,7 +15,7 @@ from fieldlift.signals.exchanges import Exchange, exchanges
 from fieldlift.signals.shell import clip
 from fieldlift.signals.steering import corrections
 
-VERSION = 2  # raise it when a session would give other lessons, so that stored ones are extracted again
+VERSION = 3  # raise it when a session would give other lessons or keywords, so that they are extracted again
 
 Kind = Literal["correction", "repair"]
 
@@ -46,6 +46,7 @@ class _Lesson(Struct, frozen=True, kw_only=True, tag_field="kind"):
     model: str | None  # that made the mistake, as logged
     time: float | None
     project: str | None
+    remarks: tuple[str, ...] = ()  # the first and the last thing that the agent said while it put this right
 
 
 class Correction(_Lesson, frozen=True, tag="correction"):
@@ -90,6 +91,7 @@ class Repair(_Lesson, frozen=True, tag="repair"):
     passed: bool  # the command then succeeded; otherwise it only got past this error, or was not run again
     fix_keys: tuple[str, ...]  # the calls of `fix`
     retry_key: str | None  # the call that showed the error to be gone
+    output: str = ""  # more of what the failed command printed
 
     @property
     def kind(self) -> Kind:
@@ -122,7 +124,7 @@ def lessons_of(item: Labelled) -> list[Lesson]:
     """In the order in which they happened. Near-duplicates stay: `distinct` drops them."""
     session, labels = item.session, item.labels
     found: list[Lesson] = [*_corrections(session, labels), *_repairs(session, labels)]
-    places = {event.key: place for place, event in enumerate(session.events)} if found else {}
+    places = _places(session) if found else {}
     return sorted(found, key=lambda lesson: places[lesson.key])
 
 
@@ -155,12 +157,16 @@ def _corrections(session: Session, labels: Labels) -> Iterator[Correction]:
             did_keys=_keys(did),
             said_keys=_keys(messages),
             then_keys=_keys(then),
+            remarks=_remarks(then),
         )
 
 
 def _repairs(session: Session, labels: Labels) -> Iterator[Repair]:
-    for fix in fixes(session, labels):
-        failed = fix.failed
+    found = list(fixes(session, labels))
+    places = _places(session) if found else {}
+    for fix in found:
+        failed, last = fix.failed, fix.retry or fix.runs[-1]
+        meanwhile = session.events[places[failed.call.key] : places[last.call.key]]
         yield Repair(
             **_origin(session, failed.call, failed.call.model),
             command=_kept(failed.call.command or "", _LONG),
@@ -170,6 +176,8 @@ def _repairs(session: Session, labels: Labels) -> Iterator[Repair]:
             passed=fix.retry is not None and not fix.retry.failed,
             fix_keys=_keys(run.call for run in fix.runs),
             retry_key=fix.retry.call.key if fix.retry else None,
+            output=_kept(failed.result.output, _SHORT),
+            remarks=_remarks(event for event in meanwhile if event.agent == failed.call.agent),
         )
 
 
@@ -188,6 +196,10 @@ def _origin(session: Session, event: Event, model: str | None) -> dict[str, Any]
     }
 
 
+def _places(session: Session) -> dict[str, int]:
+    return {event.key: place for place, event in enumerate(session.events)}
+
+
 def _requests(session: Session) -> dict[str, str]:
     """For each event, the person's last message before it."""
     found, last = {}, ""
@@ -204,6 +216,11 @@ def _told(work: Sequence[Response | ToolCall]) -> str:
     lines = [f"$ {_kept(call.command, _SHORT // 2)}" if call.command else _named(call) for call in calls]
     words = [event.text for event in work if isinstance(event, Response) and event.text][-1:]
     return "\n".join([*dict.fromkeys(lines), *(_kept(text, _SHORT) for text in words)])
+
+
+def _remarks(events: Iterable[Event]) -> tuple[str, ...]:
+    texts = [event.text for event in events if isinstance(event, Response) and event.text.strip()]
+    return tuple(_kept(text, _LONG) for text in dict.fromkeys(texts[:1] + texts[-1:]))
 
 
 def _named(call: ToolCall) -> str:

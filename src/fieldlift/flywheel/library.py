@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,10 +14,10 @@ from fieldlift.board.cards import Cards
 from fieldlift.board.cohort import select
 from fieldlift.board.naming import ModelNames
 from fieldlift.errors import InputError
-from fieldlift.flywheel import encoders, search, themes
+from fieldlift.flywheel import encoders, passages, search, themes
 from fieldlift.flywheel.collection import COLLECTED, Entry, collect, entries
 from fieldlift.flywheel.encoders import EncoderError, Notice
-from fieldlift.flywheel.index import Index
+from fieldlift.flywheel.index import NOT_READY, Index
 from fieldlift.flywheel.lessons import Correction, Kind, Lesson
 from fieldlift.flywheel.themes import Sessions
 from fieldlift.ingest import Progress, Scorer, silent
@@ -26,7 +26,6 @@ from fieldlift.session.names import plain_key
 
 _LONGEST_QUERY = 2000  # characters
 _RETRY = 300  # seconds before a server tries again to load an encoder
-_NOT_READY = "The search index is being built. Try again in a moment."
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class Library:
         self._scorer, self._notice, self._progress, self._patience = scorer, notice, progress, patience
         self._last: _Snapshot | None = None
         self._encoder: encoders.Encoder | None = None
-        self._index: Index | str = _NOT_READY  # or why there is none
+        self._index: Index | str = NOT_READY  # or why there is none
         self._indexed: _Snapshot | None = None
         self._retry_at = 0.0
 
@@ -91,8 +90,8 @@ class Library:
             return
         try:
             self._encoder = self._encoder or encoders.load(self._scorer.config.flywheel, self._notice)
-            index = Index(self._scorer.store, self._encoder, self._notice, self._progress)
-            index.update([text for e in snapshot.entries for text in search.passages(e.lesson)], snapshot.era)
+            index = Index(self._scorer.store, self._encoder, self._notice, self._progress, self._patience)
+            index.update(search.indexed(snapshot.entries), snapshot.era)
             self._index, self._indexed = index, snapshot
         except EncoderError as error:
             self._index = str(error)
@@ -106,23 +105,22 @@ class Library:
         """An empty query gives the newest lessons."""
         # Redacted as the lessons were, to match their placeholders and be fit for an endpoint.
         query = redacted(query.encode(errors="replace").decode().strip())[:_LONGEST_QUERY]
-        chosen, closeness, fallback = self._chosen(wanted), None, None
+        chosen, fallback = self._chosen(wanted), None
         if chosen and query:
             try:
-                cosines = partial(self._ready().cosines, query, patience=self._patience)
-                closeness = search.meaning([entry.lesson for entry in chosen], cosines)
+                return Found(search.best(query, chosen, self._ready(), most), len(chosen), None)
             except EncoderError as error:
                 fallback = self._failed(error)
-        return Found(search.best(query, chosen, closeness, most), len(chosen), fallback)
+        return Found(search.best(query, chosen, None, most), len(chosen), fallback)
 
     def themes(self, wanted: Wanted) -> Grouped:
         chosen, vectors, fallback = self._chosen(wanted), None, None
         corrections = [entry.lesson for entry in chosen if isinstance(entry.lesson, Correction)]
         if corrections:
             try:
-                vectors = self._ready().vectors([lesson.said for lesson in corrections], self._patience)
+                vectors = self._ready().vectors([passages.message(lesson) for lesson in corrections])
                 if not np.any(vectors, axis=1).all():
-                    vectors, fallback = None, _NOT_READY
+                    vectors, fallback = None, NOT_READY
             except EncoderError as error:
                 fallback = self._failed(error)
         lessons = [entry.lesson for entry in chosen]
@@ -154,7 +152,7 @@ class Library:
         if wanted.model and snapshot.entries:
             names = _fitting(snapshot.model_name(wanted.model), self.models())
             chosen = [entry for entry in chosen if snapshot.model(entry) in names]
-        return [Entry(replace(entry.lesson, model=snapshot.model(entry)), entry.bag) for entry in chosen]
+        return [replace(entry, lesson=replace(entry.lesson, model=snapshot.model(entry))) for entry in chosen]
 
     def _sessions(self, wanted: Wanted, lessons: Sequence[Lesson]) -> Sessions:
         snapshot = self._snapshot()

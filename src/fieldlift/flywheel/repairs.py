@@ -249,7 +249,10 @@ def _names(text: str) -> set[str]:
 
 
 def programs(command: str) -> list[str]:
-    """Those that do a command's work: neither `cd` nor what it is piped through."""
-    return list(
-        dict.fromkeys(s.program for s in steps(command) if s.program not in _SETTING and not s.filters)
-    )
+    """The programs that do a command's work, each once."""
+    return list(dict.fromkeys(step.program for step in working_steps(command)))
+
+
+def working_steps(command: str) -> list[Step]:
+    """The steps that do a command's work: neither `cd` nor what it is piped through."""
+    return [step for step in steps(command) if step.program not in _SETTING and not step.filters]

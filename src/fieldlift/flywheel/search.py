@@ -1,25 +1,24 @@
 """Ranks lessons for a query, by meaning and keywords together."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from fieldlift.flywheel import keywords
 from fieldlift.flywheel.collection import Entry
 from fieldlift.flywheel.encoders import Vectors
+from fieldlift.flywheel.index import Index
+from fieldlift.flywheel.keywords import Bags, Scores
 from fieldlift.flywheel.lessons import Correction, Lesson
 
-_KEYWORDS = 0.3  # their share of a score
-_SENTENCES = 4
+_KEYWORDS = 0.4  # their share of a score
+_LONGEST_QUERY = 60  # keywords
 _UNRELATED = 0.15  # a cosine below this is no match, unless a word matches too
-_TWINS = 0.85  # the share of their terms that near-duplicates have in common
-
-# Its letters mean nothing to an encoder, and would make the ranking depend on the machine's key.
-_PLACEHOLDER = re.compile(r"masked-([a-z]+)-[a-z]+")
-_LETTERS = re.compile(r"[^\W\d_]{2,}")
-_FOLDERS = re.compile(r"(?<!\S)\S{0,200}/(?=[^\s/]+/[^\s/])")
+_UNLIKE = 0.75  # the share of all words that are taken to have nothing in common with a given one
+_TWINS = 0.85  # the share of their words that near-duplicates have in common
 
 
 @dataclass(frozen=True)
@@ -28,66 +27,63 @@ class Hit:
     score: float  # from 0 to 1
 
 
-def short_paths(text: str) -> str:
-    """Only the last two parts of each, since long paths drown the few words that matter."""
-    return _FOLDERS.sub("", text)
+def indexed(entries: Sequence[Entry]) -> list[str]:
+    """The texts that a search looks up in the index: every passage, and every plain word on its own."""
+    words = {word for entry in entries for word in entry.bag.split()}
+    passages = [passage for entry in entries for view in entry.views for passage in view]
+    return [*passages, *sorted(filter(keywords.is_plain, words))]
 
 
-def passages(lesson: Lesson) -> list[str]:
-    """What is encoded of a lesson: the whole of it, what went wrong, and parts of that."""
-    return [_PLACEHOLDER.sub(r"\1", text) for text in _passages(lesson)]
-
-
-def _passages(lesson: Lesson) -> list[str]:
-    if isinstance(lesson, Correction):
-        # A message often makes several points, which one vector would blur.
-        sentences = [each for each in keywords.sentences(lesson.said) if len(each.split()) > 3][:_SENTENCES]
-        whole = "\n".join([lesson.said[:300], lesson.then[-300:], lesson.did[-200:]])
-        return [whole, lesson.said, *(sentences if len(sentences) > 1 else ())]
-    # People ask in prose, which to an encoder is far from a shell's symbols and error codes.
-    error, command, fix = map(short_paths, (lesson.gist, lesson.command, " ".join(lesson.fix)))
-    whole = f"{lesson.trouble}: {_spoken(f'{error} {command}')[:150]}. Fixed by {_spoken(fix)[:100]}"
-    return [whole, error[:250], f"{_spoken(command)[:60]} failed, {lesson.trouble}: {error[:200]}"]
-
-
-def _spoken(text: str) -> str:
-    return " ".join(dict.fromkeys(_LETTERS.findall(keywords.parted(_PLACEHOLDER.sub(r"\1", text)))))
-
-
-def meaning(lessons: Sequence[Lesson], cosines: Callable[[list[str]], Vectors]) -> Vectors:
-    """How close each lesson is to a query: the mean for the whole, what went wrong, and its closest part."""
-    own = [passages(lesson) for lesson in lessons]
-    found = cosines([text for texts in own for text in texts])
-    starts = np.cumsum([0, *map(len, own[:-1])])
-    wholes, gists = found[starts], found[starts + 1]
-    found[starts] = -1
-    return np.asarray((wholes + gists + np.maximum.reduceat(found, starts)) / 3).clip(0, 1)
-
-
-def best(query: str, entries: Sequence[Entry], closeness: Vectors | None, most: int) -> list[Hit]:
-    """Without near-duplicates. `closeness` is what `meaning` gives, if there is an encoder."""
-    scores = keywords.scores(query, [entry.bag for entry in entries])
-    matches = scores > 0
-    if not keywords.terms(query):  # it is empty, or all its words are too common to be keywords
-        matches = np.array(
-            [query.casefold() in entry.lesson.text.casefold() for entry in entries], dtype=bool
-        )
-    if closeness is not None:
+def best(query: str, entries: Sequence[Entry], index: Index | None, most: int) -> list[Hit]:
+    """The best matches, without near-duplicates. With no index, only keywords count."""
+    words = list(dict.fromkeys(keywords.words(query)))[:_LONGEST_QUERY]
+    bags = Bags([entry.bag for entry in entries])
+    same = bags.same(words)
+    scores = bags.scores(same)
+    if words:
+        matches = scores > 0
+    else:  # the query is empty, or all its words are too common to be keywords
+        matches = np.array([query.casefold() in entry.lesson.text.casefold() for entry in entries], bool)
+    if index:
+        closeness = _closeness(query, entries, index)
         matches |= closeness >= _UNRELATED
-        scores = _KEYWORDS * scores + (1 - _KEYWORDS) * closeness
+        likeness = np.maximum(same, _likeness(words, bags.vocabulary, index))
+        scores = _KEYWORDS * bags.scores(likeness) + (1 - _KEYWORDS) * closeness
     ranked = [place for place in np.argsort(-scores, kind="stable") if matches[place]]
-
-    hits: dict[frozenset[str], Hit] = {}
-    for place in ranked:
-        lesson = entries[place].lesson
-        own = _substance(lesson)
-        if own not in hits and all(keywords.overlap(own, other) < _TWINS for other in hits):
-            hits[own] = Hit(lesson, round(float(scores[place]), 4))
-        if len(hits) == most:
-            break
-    return list(hits.values())
+    hits = (Hit(entries[place].lesson, round(float(scores[place]), 4)) for place in ranked)
+    return list(islice(_without_twins(hits), most))
 
 
-def _substance(lesson: Lesson) -> frozenset[str]:
-    text = lesson.said if isinstance(lesson, Correction) else "\n".join([lesson.gist, *lesson.fix])
-    return frozenset(re.findall(r"\w+", text.casefold()))
+def _closeness(query: str, entries: Sequence[Entry], index: Index) -> Vectors:
+    """For each lesson, the mean over its views of the query's cosine with the view's closest passage."""
+    views = [view for entry in entries for view in entry.views]
+    cosines = index.cosines(query, [passage for view in views for passage in view])
+    closest = np.maximum.reduceat(cosines, np.cumsum([0, *map(len, views[:-1])]))
+    return np.asarray(closest.reshape(len(entries), -1).mean(axis=1).clip(0, 1))
+
+
+def _likeness(words: Sequence[str], vocabulary: Sequence[str], index: Index) -> Scores:
+    """How alike in meaning each of the words is to each of the vocabulary, from 0 to 1."""
+    likeness = np.zeros((len(words), len(vocabulary)))
+    asked, known = _plain(words), _plain(vocabulary)
+    if asked and known:
+        cosines = np.inner(index.encoder.encode([*asked.values()]), index.vectors([*known.values()]))
+        # Encoders differ in the cosine that they give to unrelated words.
+        floor = np.quantile(cosines, _UNLIKE, axis=1, keepdims=True)
+        likeness[np.ix_([*asked], [*known])] = (cosines - floor) / (1 - floor).clip(0.01)
+    return likeness.clip(0, 1)
+
+
+def _plain(words: Sequence[str]) -> dict[int, str]:
+    return {place: word for place, word in enumerate(words) if keywords.is_plain(word)}
+
+
+def _without_twins(hits: Iterable[Hit]) -> Iterator[Hit]:
+    seen: set[frozenset[str]] = set()
+    for hit in hits:
+        lesson = hit.lesson
+        text = lesson.said if isinstance(lesson, Correction) else "\n".join([lesson.gist, *lesson.fix])
+        own = frozenset(re.findall(r"\w+", text.casefold()))
+        if own not in seen and all(keywords.overlap(own, other) < _TWINS for other in seen):
+            seen.add(own)
+            yield hit

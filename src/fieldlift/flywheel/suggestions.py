@@ -30,10 +30,7 @@ _ORDER = re.compile(
 )
 _STANDING = re.compile(r"^(?:always|never)\b", re.I)
 # A sentence that points at something in its own session means nothing in a prompt.
-_POINTING = re.compile(
-    r"\b(?:it|this|that|these|those|them|here|there|again)\b|\[[^\]]+\]|https?:|masked-", re.I
-)
-_UNFIT = re.compile(r"`|masked-")
+_POINTING = re.compile(r"\b(?:it|this|that|these|those|them|here|there|again)\b|\[[^\]]+\]|https?:", re.I)
 _ASKING = re.compile(r"(?:can|could) you\b", re.I)
 
 
@@ -99,7 +96,8 @@ def _orders(correction: Correction) -> Iterator[str]:
         if re.search(r"(?:should|must) not ", sentence, re.I):
             order = re.sub(r"^not ", "do not ", order)
         fits = _SHORTEST <= len(order.split()) <= _LONGEST and order.isprintable()
-        if fits and _ORDER.match(order) and not (_POINTING.search(order) or order.lower().startswith("not ")):
+        stands_alone = not (_POINTING.search(order) or keywords.PLACEHOLDER.search(order))
+        if fits and stands_alone and _ORDER.match(order) and not order.lower().startswith("not "):
             yield f"{order[0].upper()}{order[1:]}."
 
 
@@ -140,9 +138,9 @@ def _advice(repair: Repair) -> str | None:
 
 
 def _line(form: str, *commands: str) -> str | None:
-    if all(
-        0 < len(each) <= _LONGEST_COMMAND and each.isprintable() and not _UNFIT.search(each)
-        for each in commands
-    ):
-        return form.format(*(f"`{each}`" for each in commands))
-    return None
+    return form.format(*(f"`{each}`" for each in commands)) if all(map(_is_quotable, commands)) else None
+
+
+def _is_quotable(command: str) -> bool:
+    fits = 0 < len(command) <= _LONGEST_COMMAND and command.isprintable()
+    return fits and "`" not in command and not keywords.PLACEHOLDER.search(command)

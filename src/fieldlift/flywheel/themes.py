@@ -155,7 +155,9 @@ def _title(texts: Sequence[str], holders: Counter[str], total: int) -> str:
     spelling: dict[str, str] = {}
     counts: Counter[str] = Counter()
     for text in texts[:: -(-len(texts) // _TITLE_TEXTS)]:
-        words = keywords.words(re.sub(r"masked-[\w-]+|\b\d+\b", "", text))
+        words = [
+            word for word in keywords.words(text) if not (word.isdigit() or keywords.PLACEHOLDER.match(word))
+        ]
         own = {keywords.stem(word): word for word in words}
         counts.update(own.keys())
         spelling = own | spelling

@@ -8,7 +8,7 @@ from msgspec import to_builtins
 
 from fieldlift.flywheel.lessons import Correction, Lesson, distinct
 from fieldlift.flywheel.library import Found, Grouped
-from fieldlift.flywheel.search import short_paths
+from fieldlift.flywheel.passages import short_paths
 from fieldlift.flywheel.suggestions import Suggestion
 from fieldlift.flywheel.themes import Theme, Trend
 from fieldlift.report import words
