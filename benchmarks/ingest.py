@@ -20,8 +20,9 @@ from pathlib import Path
 import psutil
 
 from benchmarks import telling
-from benchmarks.peers import installed, offline
-from benchmarks.tokens import CCUSAGE, CORPUS, FIELDLIFT, ccusage, isolated
+from benchmarks.peers import FIELDLIFT, installed, offline
+from benchmarks.shared import CORPUS, need
+from benchmarks.tokens import CCUSAGE, ccusage, isolated
 from fieldlift.report import words
 
 INGEST = [*FIELDLIFT, "ingest", "--json"]
@@ -157,4 +158,5 @@ def memory(megabytes):
 
 
 if __name__ == "__main__":
+    need(CORPUS)
     telling.run(__doc__, [speed, scaling, memory], megabytes=500)

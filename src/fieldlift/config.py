@@ -121,15 +121,6 @@ def default_store() -> str:
     return str(platformdirs.user_data_path("fieldlift") / "fieldlift.db")
 
 
-def keep_numpy_to_one_thread() -> None:
-    """Most of our matrices are so small that more threads only spin, for minutes on a busy machine.
-
-    Call it before NumPy loads. The person's own setting stands.
-    """
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
-        os.environ.setdefault(name, "1")
-
-
 def _read(path: Path) -> Config:
     try:
         config = msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), Config)

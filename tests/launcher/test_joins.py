@@ -1,5 +1,6 @@
 import json
 import shlex
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -52,6 +53,26 @@ def test_a_launch_with_no_log_is_counted_until_its_log_comes(agents, candidate):
     assert candidate() == {"assigned": 1, "no_log": 1}
     agents.codex("x1", "opus", -90)
     assert candidate() == {"assigned": 1, "sessions": 1}
+
+
+def test_looking_at_a_teams_experiment_sends_it_none_of_ones_own_logs(
+    agents, run, home, new_store, monkeypatch
+):
+    monkeypatch.setenv("FIELDLIFT_STORE", new_store("postgresql"))
+    run("experiment", "create", "trial", "--arm", "sonnet=1", "--arm", "opus=1")
+    agents.launch("codex")
+    agents.shift(started=-100)
+    run("experiment", "status", "trial")
+    agents.codex("x1", "opus", -90)
+    notes = next(home.glob(".local/share/fieldlift/*.launches"))
+
+    elsewhere = notes.rename(home / "another machine")
+    assert run("experiment", "status", "trial").code == 0
+    assert run("sessions", "--json").json == []
+
+    shutil.copytree(elsewhere, notes, dirs_exist_ok=True)
+    run("experiment", "status", "trial")
+    assert [row["id"] for row in run("sessions", "--json").json] == ["x1"]
 
 
 def test_launches_that_overlap_in_one_folder_are_not_guessed(agents, candidate, run):

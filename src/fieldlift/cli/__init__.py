@@ -1,9 +1,9 @@
 """The command line. Each module in `commands` parses, calls the library and prints."""
 
-import gc
 import sys
 from collections.abc import Sequence
 
+from fieldlift import runtime
 from fieldlift.errors import InputError
 
 __all__ = ["main"]
@@ -18,7 +18,7 @@ def main(args: Sequence[str] | None = None) -> int:
             return _launch(name, command, None)
         case ["launch", name, "--store", store, "--", *command] if not name.startswith("-"):
             return _launch(name, command, store)
-    gc.set_threshold(50_000)  # loading makes many objects and no garbage
+    runtime.collect_garbage_rarely()
     from fieldlift.cli import app
 
     return app.run(words)

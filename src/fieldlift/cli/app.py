@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
+from fieldlift import runtime
 from fieldlift.cli import options, output
-from fieldlift.config import keep_numpy_to_one_thread
 from fieldlift.errors import FieldliftError
 
 COMMANDS = {
@@ -28,7 +28,7 @@ _PANELS = {name: panel for panel, names in COMMANDS.items() for name in names}
 def run(args: list[str]) -> int:
     output.tolerate_any_encoding()
     if "launch" not in args:  # whose agent gets the environment as it is
-        keep_numpy_to_one_thread()
+        runtime.keep_numpy_to_one_thread()
     if sys.stdin is None:  # closed by the caller; the next file to be opened would take its number
         sys.stdin = Path(os.devnull).open()  # noqa: SIM115
         os.set_inheritable(sys.stdin.fileno(), True)

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw
 
 from fieldlift.gateway import folding
-from fieldlift.intake.steps import decode
+from fieldlift.readers.base import lenient_json
 from fieldlift.readers.messages import anthropic, chat, responses
 from fieldlift.readers.messages.items import Json, Reply, Request, mapping, string
 
@@ -31,7 +31,7 @@ class Api:
         try:
             fields: Body = msgspec.json.decode(body, type=dict[str, Raw])
         except ValueError:  # NaN or half a surrogate pair, which only a lenient reader takes
-            return self.with_settings(msgspec.json.encode(decode(body)), settings)
+            return self.with_settings(msgspec.json.encode(lenient_json(body)), settings)
         if "model" in settings:
             fields["model"] = settings["model"]
         if "temperature" in settings:

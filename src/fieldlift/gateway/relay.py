@@ -19,7 +19,7 @@ from fieldlift.gateway.routing import Router
 from fieldlift.gateway.tap import Tap
 from fieldlift.gateway.upstreams import Upstream, Upstreams
 from fieldlift.intake.desk import Desk
-from fieldlift.intake.steps import decode
+from fieldlift.readers.base import lenient_json
 from fieldlift.readers.messages.items import Json, Reply
 
 _UNREACHED = (aiohttp.ClientError, TimeoutError)
@@ -190,7 +190,7 @@ def _client() -> aiohttp.ClientSession:
 
 def _parsed(api: Api, data: bytes) -> Json:
     try:
-        body = decode(data)
+        body = lenient_json(data)
     except ValueError as error:
         raise InputError(f"The request is not valid JSON ({error}).") from None
     if not isinstance(body, dict):

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from fieldlift.config import keep_numpy_to_one_thread
+from fieldlift import runtime
 from fieldlift.errors import FieldliftError
 
 T = TypeVar("T")
@@ -24,7 +24,6 @@ Pool = Callable[[int], Executor | None]
 
 _MOST = 8  # more would only wait for the one process that writes
 _AHEAD = 64  # jobs handed out beyond the one whose result is next
-_GARBAGE = 50_000  # new objects between collections; events form no cycles, so looking often is wasted
 
 
 class Remote(Executor):
@@ -105,12 +104,10 @@ class Workers:
 
 @contextmanager
 def hired(pool: Pool, most: int) -> Iterator[Workers]:
-    executor, thresholds = pool(most), gc.get_threshold()
-    gc.set_threshold(_GARBAGE)
+    executor = pool(most)
     try:
         yield Workers(executor)
     finally:
-        gc.set_threshold(*thresholds)
         if executor:
             executor.shutdown(cancel_futures=True)
 
@@ -121,8 +118,8 @@ def _all(work: Callable[[Any], Iterable[T]], job: Any) -> list[T]:
 
 def _become_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it at once, and without a traceback
-    keep_numpy_to_one_thread()
-    gc.set_threshold(_GARBAGE)
+    runtime.keep_numpy_to_one_thread()
+    runtime.collect_garbage_rarely()
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

@@ -19,6 +19,7 @@ from fieldlift.intake.saving import Saver
 from fieldlift.intake.writer import Work, Writer
 from fieldlift.monitor.trouble import Rescue, may_be_setback, rescue
 from fieldlift.readers import Entry
+from fieldlift.readers.base import lenient_json
 from fieldlift.readers.steps import remarks
 from fieldlift.readers.traces import Traces, otlp
 
@@ -81,7 +82,7 @@ class Desk:
         def make() -> Work:
             try:
                 spans, faults = (
-                    otlp.from_json(steps.decode(body or b"{}")) if is_json else otlp.from_protobuf(body)
+                    otlp.from_json(lenient_json(body or b"{}")) if is_json else otlp.from_protobuf(body)
                 )
             except ValueError as error:
                 raise InputError(f"The request is not an OTLP trace export: {error}.") from None
@@ -176,7 +177,7 @@ class Desk:
 
 def _parsed(body: bytes, shape: type[T]) -> T:
     try:
-        return msgspec.convert(steps.decode(body), shape, strict=False)
+        return msgspec.convert(lenient_json(body), shape, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"The request is not valid: {error}.") from None
     except ValueError as error:

@@ -1,7 +1,6 @@
 """Step lines that arrive in requests. Together they are read as one growing step log would be."""
 
 import codecs
-import json
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -11,7 +10,7 @@ import msgspec
 from fieldlift.errors import InputError
 from fieldlift.intake.saving import Saver
 from fieldlift.readers import Entry, steps
-from fieldlift.readers.base import Clock, mended
+from fieldlift.readers.base import Clock, lenient_json
 from fieldlift.readers.steps import Batch, Progress, Step
 from fieldlift.session import Check, Response, Session, ToolCall, ToolResult
 
@@ -29,18 +28,6 @@ def parse(body: bytes) -> list[Line]:
     return lines
 
 
-def decode(text: bytes) -> Any:
-    """JSON as programs really write it, with NaN or half a surrogate pair. Raises ValueError."""
-    try:
-        try:
-            return msgspec.json.decode(text)
-        except ValueError:
-            lenient = json.loads(text, parse_constant=lambda _: None)
-            return msgspec.json.decode(mended(lenient))
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
-
-
 def _records(body: bytes) -> Iterator[tuple[str, Any]]:
     lines = [(number, line) for number, line in enumerate(body.split(b"\n"), 1) if line.strip()]
     if not lines:
@@ -49,7 +36,7 @@ def _records(body: bytes) -> Iterator[tuple[str, Any]]:
         lines = [(1, body)]
     for number, line in lines:
         try:
-            found = decode(line)
+            found = lenient_json(line)
         except ValueError as error:
             raise InputError(f"Line {number} is not valid JSON ({error}). Nothing was stored.") from None
         if isinstance(found, list):

@@ -21,6 +21,7 @@ from fieldlift.session import stable_key
 T = TypeVar("T")
 
 _PATIENCE = 2  # seconds for a database on another host
+_USED = "used"  # an empty file that outlasts the notes
 
 
 class Note(msgspec.Struct):
@@ -70,6 +71,11 @@ class Outbox:
 
     def put(self, note: Note) -> None:
         self._write(self._folder / f"{note.launch.id}.json", note)
+        (self._folder / _USED).touch()
+
+    def was_used(self) -> bool:
+        """Whether anything was ever launched from this machine."""
+        return (self._folder / _USED).exists()
 
     def notes(self) -> list[Note]:
         found = []

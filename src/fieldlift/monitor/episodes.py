@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 import msgspec
 import numpy as np
 
-from fieldlift.monitor.figures import DAY
 from fieldlift.monitor.search import LEAST_PAST, STEP, Finding
 from fieldlift.monitor.stream import SYMPTOMS, Scope, Stream
 from fieldlift.stats import shifts
-from fieldlift.stats.shifts import Rows
+from fieldlift.stats.sample import Ints, Mask
+from fieldlift.stats.table import DAY
 
 _CALM = np.array([100, 150, 200, 300, 500, 800])  # stretches that can show a recovery, in sessions
 _RECOVERED = 6  # evidence
@@ -31,7 +31,7 @@ class Episode(msgspec.Struct):
     limit: float | None = None  # of one that was put down to a cycle, and so must not outlast it
 
 
-def regimes(stream: Stream, episodes: Sequence[Episode]) -> list[Rows]:
+def regimes(stream: Stream, episodes: Sequence[Episode]) -> list[Ints]:
     """The stream's rows, split by the latest episode that each falls in."""
     regime = np.zeros(len(stream.started), dtype=np.intp)
     for number, episode in enumerate(episodes, 1):
@@ -53,7 +53,7 @@ def ending(stream: Stream, episode: Episode) -> float | None:
     return float(stream.started[rows[min(places)]]) if places else None
 
 
-def _recovery(stream: Stream, episode: Episode, rows: Rows, inside: shifts.Flags) -> int | None:
+def _recovery(stream: Stream, episode: Episode, rows: Ints, inside: Mask) -> int | None:
     symptom = SYMPTOMS[episode.symptom]
     start, length = shifts.pairs(np.arange(STEP, len(rows), STEP), _CALM)
     start, stop = start[start + length <= len(rows)], (start + length)[start + length <= len(rows)]

@@ -18,7 +18,6 @@ Counts = NDArray[np.float64]
 Parts = dict[str, tuple[Counts, Counts]]  # by figure: each session's numerator and denominator
 Form = Literal["share", "number", "seconds"]
 
-DAY = 86_400
 OTHER, UNKNOWN = "(other)", "(unknown)"
 
 

@@ -13,6 +13,7 @@ from fieldlift.ingest import Scorer
 from fieldlift.monitor import figures
 from fieldlift.redact import redacted
 from fieldlift.session import Population
+from fieldlift.stats.table import DAY
 from fieldlift.store import scorecards
 
 _SESSIONS = 1000  # of a population, so that a scrape costs the same on any store
@@ -26,7 +27,7 @@ def families(scorer: Scorer) -> Iterator[Metric]:
     with scorer.store.reading() as db:
         last = scorecards.last_start(db, time.time())
         populations = {
-            name: Cards.of(scorecards.latest(db, name, last - figures.DAY, last, _SESSIONS))
+            name: Cards.of(scorecards.latest(db, name, last - DAY, last, _SESSIONS))
             for name in get_args(Population)
         }
     sessions = _gauge("recent_sessions", "The sessions that the other figures cover")

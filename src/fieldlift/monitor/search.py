@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldlift.monitor.stream import SYMPTOMS, Scope, Stream, Symptom
 from fieldlift.stats import shifts
-from fieldlift.stats.shifts import Floats, Rows
+from fieldlift.stats.sample import Floats, Ints, Mask
 
 # Lengths are in sessions, and evidence is a log likelihood ratio.
 LEAST_PAST = 50
@@ -27,7 +27,7 @@ _RIVAL = 0.2  # a cause at least this likely, against the likeliest, is named to
 class Finding:
     symptom: Symptom
     scope: Scope
-    rows: Rows  # of the stream: the scope's sessions that show it
+    rows: Ints  # of the stream: the scope's sessions that show it
     alarm: int  # the row at which there was first enough evidence
     chance: float  # of the scope, among all that were weighed
     rivals: list[Scope]
@@ -45,7 +45,7 @@ class Finding:
 class Search:
     """Among `rows` of the stream, for shifts that start no earlier than position `floor` of those."""
 
-    def __init__(self, stream: Stream, rows: Rows, floor: int) -> None:
+    def __init__(self, stream: Stream, rows: Ints, floor: int) -> None:
         self.stream, self.rows, self.floor = stream, rows, max(floor, LEAST_PAST)
         self.cell = stream.cell[rows]
         self.members = stream.sets[:, self.cell]  # scopes × rows
@@ -88,7 +88,7 @@ class Search:
         worst_now = np.bincount(person[start:stop], (excess * self.members[scope, :stop])[start:]).argmax()
         best_before = np.bincount(person[:start], excess[:start]).argmin()
 
-        def evidence(among: shifts.Flags | int) -> float:
+        def evidence(among: Mask | int) -> float:
             compared = self._compare(self.counts[symptom] * among, np.array([start]), np.array([stop]))
             return float(symptom.worse * compared.evidence[scope, 0])
 
@@ -135,6 +135,6 @@ class Search:
             after=self.stream.rate(symptom, rows) or 0,
         )
 
-    def _compare(self, counts: Floats, start: Rows, stop: Rows) -> shifts.Comparison:
+    def _compare(self, counts: Floats, start: Ints, stop: Ints) -> shifts.Comparison:
         ledger = shifts.Ledger(counts, self.cell, self.stream.model_of_cell, self.floor)
         return ledger.compare(start, stop, self.stream.sets)

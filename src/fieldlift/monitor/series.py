@@ -10,8 +10,8 @@ import numpy as np
 from fieldlift.board.cards import Cards
 from fieldlift.ingest import Scorer
 from fieldlift.monitor import alerts, figures
-from fieldlift.monitor.figures import DAY
 from fieldlift.session import Population, Scorecard
+from fieldlift.stats.table import DAY
 from fieldlift.store import scorecards
 
 _STEPS = (60, 300, 900, 3600, 3 * 3600, 6 * 3600, 12 * 3600, DAY, 2 * DAY, 7 * DAY, 14 * DAY, 28 * DAY)

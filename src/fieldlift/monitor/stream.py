@@ -12,7 +12,8 @@ from fieldlift.config import Config
 from fieldlift.monitor import figures
 from fieldlift.session import Scorecard
 from fieldlift.stats import shifts
-from fieldlift.stats.shifts import Flags, Floats, Rows
+from fieldlift.stats.sample import Floats, Ints, Mask
+from fieldlift.stats.table import DAY
 
 # Bounds on the work of a check. The rarest of each count together.
 _MODELS, _COMPONENTS, _VALUES, _CELLS = 12, 6, 8, 48
@@ -71,20 +72,20 @@ class Stream:
             for name in sorted({setup[index] for setup in cells} - {figures.OTHER, figures.UNKNOWN}):
                 members[Scope(part, name)] = [setup[index] == name for setup in cells]
         self.scopes = list(members)
-        self.sets: Flags = np.array(list(members.values()), dtype=bool)  # scopes × cells
+        self.sets: Mask = np.array(list(members.values()), dtype=bool)  # scopes × cells
 
-    def within(self, scope: Scope) -> Flags:
+    def within(self, scope: Scope) -> Mask:
         if scope not in self.scopes:
             return np.zeros(len(self.cards), bool)
-        found: Flags = self.sets[self.scopes.index(scope)][self.cell]
+        found: Mask = self.sets[self.scopes.index(scope)][self.cell]
         return found
 
-    def rate(self, symptom: Symptom, rows: Rows) -> float | None:
+    def rate(self, symptom: Symptom, rows: Ints) -> float | None:
         return figures.ratio(self.parts[symptom.key], rows)
 
-    def counts(self, symptom: Symptom, rows: Rows) -> Floats:
+    def counts(self, symptom: Symptom, rows: Ints) -> Floats:
         events, exposure = (part[rows] for part in self.parts[symptom.key])
-        day = (self.started[rows] // figures.DAY).astype(np.intp)
+        day = (self.started[rows] // DAY).astype(np.intp)
         model = self.model_of_cell[self.cell[rows]]
         return shifts.standardised(events, exposure, model, self.person[rows], day - day.min())
 
@@ -109,6 +110,6 @@ def _components(cards: Sequence[Scorecard]) -> dict[str, list[str]]:
     return {name: figures.commonest(values, _VALUES) for name, values in columns.items()}
 
 
-def _coded(values: Iterable[Hashable]) -> Rows:
+def _coded(values: Iterable[Hashable]) -> Ints:
     codes: dict[Hashable, int] = {}
     return np.array([codes.setdefault(value, len(codes)) for value in values], dtype=np.intp)

@@ -12,10 +12,10 @@ from fieldlift.ingest import Scorer
 from fieldlift.monitor import episodes, wording
 from fieldlift.monitor.alerts import Alert, raise_alert
 from fieldlift.monitor.episodes import Episode
-from fieldlift.monitor.figures import DAY
 from fieldlift.monitor.search import LEAST_PAST, Finding, Search
 from fieldlift.monitor.stream import Stream
 from fieldlift.session import Scorecard
+from fieldlift.stats.table import DAY
 from fieldlift.store import schema, scorecards
 from fieldlift.store.database import upsert
 

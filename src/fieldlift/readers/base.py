@@ -127,14 +127,20 @@ def mended(value: object) -> bytes:
     return json.dumps(value, ensure_ascii=False).encode(errors="replace")
 
 
+def lenient_json(text: bytes | str) -> Any:
+    """JSON as programs really write it, with NaN or half a surrogate pair. Raises ValueError."""
+    try:
+        try:
+            return msgspec.json.decode(text)
+        except ValueError:
+            return msgspec.json.decode(mended(json.loads(text, parse_constant=lambda _: None)))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
 def decoded(value: Any) -> Any:
     """Arguments are JSON inside a string, and a model can get that wrong."""
-    if not isinstance(value, str):
-        return value
     try:
-        return msgspec.json.decode(value)
-    except (ValueError, RecursionError):
-        try:  # half a surrogate pair, most likely
-            return json.loads(mended(json.loads(value)))
-        except (ValueError, RecursionError):
-            return value
+        return lenient_json(value) if isinstance(value, str) else value
+    except ValueError:
+        return value

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from fieldlift.monitor.alerts import Alert
-from fieldlift.monitor.figures import DAY, FIGURES, OTHER, UNKNOWN, Form
+from fieldlift.monitor.figures import FIGURES, OTHER, UNKNOWN, Form
 from fieldlift.monitor.search import LEAST_PAST
 from fieldlift.monitor.series import Overview, Series
 from fieldlift.monitor.wording import format_figure, format_time
 from fieldlift.report import words
 from fieldlift.report.document import Block, Command, Link, Note, Section, Table, address
+from fieldlift.stats.table import DAY
 
 _BARS = "▁▂▃▄▅▆▇█"
 _TRENDS, _TREND_SESSIONS = 4, 20  # the models that get a trend of their own, and the sessions that takes

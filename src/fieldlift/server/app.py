@@ -73,9 +73,8 @@ def run(app: ASGIApp, listener: socket.socket) -> None:
     for name, level in (("fieldlift", logging.INFO), ("uvicorn", logging.ERROR)):
         logging.getLogger(name).addHandler(handler)
         logging.getLogger(name).setLevel(level)
-    # The collector would take a quarter of the intake's time, mostly on objects that live for good.
+    # The collector would spend much of the intake's time on objects that live for good.
     gc.freeze()
-    gc.set_threshold(50_000)
     sys.setswitchinterval(0.0005)  # so that a request does not wait long for a thread that is scoring
     config = uvicorn.Config(
         app,

@@ -6,13 +6,9 @@ Rows are sessions in order of time. A stretch is rows `start` to `stop`. Evidenc
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fieldlift.stats.arrays import combine
-
-Floats = NDArray[np.float64]
-Rows = NDArray[np.intp]
-Flags = NDArray[np.bool_]
+from fieldlift.stats.sample import Floats, Ints, Mask
 
 _BLOCK = 100  # sessions over which a rate is taken as constant, while measuring noise
 _BURST = 10  # the longest run of one person's sessions that is taken to fail together
@@ -30,7 +26,7 @@ class Comparison:
         return self.evidence / (1 + drift**2 * self.variance)
 
 
-def standardised(events: Floats, exposure: Floats, model: Rows, person: Rows, day: Rows) -> Floats:
+def standardised(events: Floats, exposure: Floats, model: Ints, person: Ints, day: Ints) -> Floats:
     """Events and exposure, as two rows, scaled so that sums of events vary as Poisson counts do.
 
     Outliers are cut, a person who always fails more counts as more exposure, and clustering shrinks both.
@@ -57,7 +53,7 @@ def standardised(events: Floats, exposure: Floats, model: Rows, person: Rows, da
 
 
 def compare(
-    events: Floats, exposure: Floats, past_events: Floats, past_exposure: Floats, sets: Flags
+    events: Floats, exposure: Floats, past_events: Floats, past_exposure: Floats, sets: Mask
 ) -> Comparison:
     """Each set of cells against its past, every cell with its own (Mantel-Haenszel).
 
@@ -83,7 +79,7 @@ class Ledger:
     A cell's sessions share a model and components. A new cell borrows its model's past, or everyone's.
     """
 
-    def __init__(self, counts: Floats, cell: Rows, model_of_cell: Rows, born_from: int) -> None:
+    def __init__(self, counts: Floats, cell: Ints, model_of_cell: Ints, born_from: int) -> None:
         cells, size = len(model_of_cell), len(cell)
         self._sums = np.zeros((3, cells, size + 1))
         self._sums[:, cell, np.arange(1, size + 1)] = [*counts, np.ones(size)]
@@ -92,7 +88,7 @@ class Ledger:
         new_model = np.array([birth(model_of_cell[cell] == model) >= born_from for model in model_of_cell])
         self._lenders = (model_of_cell[:, None] == model_of_cell) | new_model[:, None]
 
-    def compare(self, start: Rows, stop: Rows, sets: Flags) -> Comparison:
+    def compare(self, start: Ints, stop: Ints, sets: Mask) -> Comparison:
         past = self._sums[:, :, start]
         events, exposure = self._sums[:2, :, stop] - past[:2]
         if self._new.any():
@@ -101,7 +97,7 @@ class Ledger:
         return compare(events, exposure, past[0], past[1], sets)
 
 
-def birth(present: Flags) -> int:
+def birth(present: Mask) -> int:
     """The first row of what came too late, and then too often, to have been there all along. Else -1."""
     rows = np.flatnonzero(present)[:20]
     if len(rows) < 2 or (1 - rows[0] / rows[-1]) ** (len(rows) - 1) > 1e-3:
@@ -109,7 +105,7 @@ def birth(present: Flags) -> int:
     return int(rows[0])
 
 
-def pairs(first: Rows, second: Rows) -> tuple[Rows, Rows]:
+def pairs(first: Ints, second: Ints) -> tuple[Ints, Ints]:
     """Every combination."""
     return np.repeat(first, len(second)), np.tile(second, len(first))
 
@@ -123,7 +119,7 @@ def _deviance(seen: Floats, expected: Floats) -> Floats:
     return seen * np.log((seen + _TINY) / (np.maximum(expected, 0) + _TINY))
 
 
-def _personal(events: Floats, expected: Floats, person: Rows, block: Rows) -> Floats:
+def _personal(events: Floats, expected: Floats, person: Ints, block: Ints) -> Floats:
     """Each person's rate against their contemporaries', shrunk, and from other blocks than the row's own."""
     visit = combine(person, block)
     noise = ((events - expected) ** 2).sum() / events.sum()
@@ -135,7 +131,7 @@ def _personal(events: Floats, expected: Floats, person: Rows, block: Rows) -> Fl
     return np.maximum(factor, 0.1)
 
 
-def _burstiness(residual: Floats, person: Rows, day: Rows, block: Rows) -> float:
+def _burstiness(residual: Floats, person: Ints, day: Ints, block: Ints) -> float:
     """How much a person's neighbouring sessions add by failing together. A shift barely moves a median."""
     sitting = combine(person, day, block)
     order = np.argsort(sitting, kind="stable")
@@ -146,10 +142,10 @@ def _burstiness(residual: Floats, person: Rows, day: Rows, block: Rows) -> float
     return max(1.0, float(np.median([1, *(together[apart > 0] / apart[apart > 0])])))
 
 
-def _expected(events: Floats, exposure: Floats, group: Rows) -> Floats:
+def _expected(events: Floats, exposure: Floats, group: Ints) -> Floats:
     return exposure * _totals(events, group) / (_totals(exposure, group) + _TINY)
 
 
-def _totals(values: Floats, group: Rows) -> Floats:
+def _totals(values: Floats, group: Ints) -> Floats:
     """For each row, the sum over its group."""
     return np.bincount(group, values)[group].astype(float)

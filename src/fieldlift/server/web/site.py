@@ -43,4 +43,3 @@ async def _site(request: Request) -> Site:
 
 
 CurrentSite = Annotated[Site, Depends(_site)]
-Here = CurrentSite  # until pages/arena.py takes the new name

@@ -22,7 +22,7 @@ from fieldlift.server import bodies
 from fieldlift.server.refusal import RefusalError
 from fieldlift.server.web import render
 from fieldlift.server.web.shapes import Effect, Shape, answers
-from fieldlift.server.web.site import Here, Site
+from fieldlift.server.web.site import CurrentSite, Site
 from fieldlift.store.votes import Vote
 
 T = TypeVar("T")
@@ -97,7 +97,7 @@ def _takes(body: type) -> dict[str, Any]:
 
 
 @router.get("/arena", include_in_schema=False)
-def front(request: Request, site: Here) -> Response:
+def front(request: Request, site: CurrentSite) -> Response:
     found = ratings(site.scorer)
     sections = list(tables.ratings(found)) if found.models else []
     return render.page(
@@ -106,12 +106,12 @@ def front(request: Request, site: Here) -> Response:
 
 
 @router.get("/arena/{id}", include_in_schema=False)
-def playing(id: str, request: Request, site: Here) -> Response:
+def playing(id: str, request: Request, site: CurrentSite) -> Response:
     return render.page(request, "arena_match.html", "Arena", match=_view(site, id))
 
 
 @router.get("/api/arena", responses=answers(Arena))
-def standings(site: Here) -> Response:
+def standings(site: CurrentSite) -> Response:
     """The ratings from the battles' votes, and the open matches."""
     live = [match.record.id for match in site.arena.live()] if site.arena else []
     own = {"experiment": site.arena and site.arena.experiment, "live": live}
@@ -119,7 +119,7 @@ def standings(site: Here) -> Response:
 
 
 @router.post("/api/arena/matches", responses=answers(ArenaMatch), openapi_extra=_takes(Brief))
-async def start(request: Request, site: Here) -> Response:
+async def start(request: Request, site: CurrentSite) -> Response:
     """Starts a match."""
     match = await run_in_threadpool(_hall(site).start, await _body(request, Brief))
     return render.json(match.view())
@@ -128,7 +128,7 @@ async def start(request: Request, site: Here) -> Response:
 @router.get(_MATCH, responses=answers(ArenaMatch))
 async def look(
     id: str,
-    site: Here,
+    site: CurrentSite,
     skip: Annotated[
         list[NonNegativeInt],
         Query(description="For each side, the entries to leave out while it is live.", default_factory=list),
@@ -146,7 +146,7 @@ async def look(
 
 
 @router.post(f"{_MATCH}/moves", responses=answers(ArenaMatch), openapi_extra=_takes(Move))
-async def steer(id: str, request: Request, site: Here) -> Response:
+async def steer(id: str, request: Request, site: CurrentSite) -> Response:
     """Confirms or corrects a side's plan, interrupts it, replies, or says whether it completed the task."""
     move, match = await _body(request, Move), await run_in_threadpool(_held, site, id)
     await run_in_threadpool(match.act, move.side, move.action, move.text)
@@ -154,7 +154,7 @@ async def steer(id: str, request: Request, site: Here) -> Response:
 
 
 @router.post(f"{_MATCH}/vote", responses=answers(ArenaMatch), openapi_extra=_takes(Ballot))
-async def vote(id: str, request: Request, site: Here) -> Response:
+async def vote(id: str, request: Request, site: CurrentSite) -> Response:
     """Votes on a battle, which ends it."""
     ballot, match = await _body(request, Ballot), await run_in_threadpool(_held, site, id)
     await run_in_threadpool(match.vote, ballot.vote)
@@ -162,14 +162,14 @@ async def vote(id: str, request: Request, site: Here) -> Response:
 
 
 @router.post(f"{_MATCH}/end", responses=answers(ArenaMatch))
-def end(id: str, site: Here) -> Response:
+def end(id: str, site: CurrentSite) -> Response:
     """Ends a match with no answer or vote."""
     (match := _held(site, id)).end("left")
     return render.json(match.view())
 
 
 @router.get("/arena/{id}/{side}/{number}", include_in_schema=False)
-def result(id: str, side: str, number: int, site: Here) -> Response:
+def result(id: str, side: str, number: int, site: CurrentSite) -> Response:
     if not (made := _held(site, id).file(side, number)):
         raise RefusalError(404, "That side has no such file. Look at the match again.")
     return render.download(made.content, made.name.rpartition("/")[2])

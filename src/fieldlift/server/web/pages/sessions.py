@@ -8,7 +8,6 @@ from fastapi import APIRouter, Depends, Form, Query, Request, Response
 
 from fieldlift.board import finding
 from fieldlift.board.indexing import Trouble, troubles
-from fieldlift.board.naming import unify
 from fieldlift.errors import InputError, StoreError
 from fieldlift.ingest import Labelled
 from fieldlift.opinions import review
@@ -19,6 +18,7 @@ from fieldlift.server.web import render
 from fieldlift.server.web.selection import Selected, Selection
 from fieldlift.server.web.shapes import Shape, answers
 from fieldlift.server.web.site import CurrentSite, Site
+from fieldlift.session import Scorecard
 
 router = APIRouter()
 
@@ -139,8 +139,7 @@ def sessions(
 @router.get("/api/sessions/{id:path}", responses=answers(Transcript), tags=["Sessions"])
 def session(id: str, site: CurrentSite) -> Response:
     """One session with its labelled events, as `fieldlift show --json` gives it."""
-    item = _one(site, id)
-    (card,), _ = unify([site.scorer.score(item)], site.scorer.config.aliases)
+    item, card = _with_card(site, id)
     return render.json(transcript.as_json(card, item))
 
 
@@ -150,9 +149,7 @@ def replaying(
 ) -> Response:
     if request.headers.get("accept", "").startswith("application/json"):
         return session(id, site)
-    item = _one(site, id)
-    with site.scorer.store.reading() as db:
-        (card,) = finding.named(db, [site.scorer.score(item)], site.scorer.config)
+    item, card = _with_card(site, id)
     steps = replay.steps(item)
     here = replay.position(steps, at) if at else None
     parts = max(-(-len(steps) // _PART), 1)
@@ -184,6 +181,13 @@ def fix(
     item = _one(site, id)
     key, _ = review.fix(site.scorer, item, event, labels.split(","))
     return render.onward(f"{address('sessions', item.session.id, at=key)}#e-{key}")
+
+
+def _with_card(site: Site, id: str) -> tuple[Labelled, Scorecard]:
+    item = _one(site, id)
+    with site.scorer.store.reading() as db:
+        (card,) = finding.named(db, [site.scorer.score(item)], site.scorer.config)
+    return item, card
 
 
 def _one(site: Site, id: str) -> Labelled:
