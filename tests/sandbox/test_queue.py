@@ -41,7 +41,7 @@ def staffed(tmp_path_factory, public):
 @pytest.fixture
 def hasty(monkeypatch):
     """This process gives up on a silent peer sooner."""
-    monkeypatch.setattr("fieldlift.sandbox.queue.line.BEAT", 0.1)
+    monkeypatch.setattr("fieldlift.sandbox.queue.channel.BEAT", 0.1)
 
 
 @contextmanager
@@ -173,10 +173,10 @@ def test_a_worker_grants_only_what_its_operator_allows(staffed, public):
         open_sandbox(asked, staffed)
 
 
-def test_the_sandbox_of_a_killed_planner_is_closed(staffed, marker):
-    with subprocess.Popen([*FIELDLIFT, "sandbox", "--queue", staffed, "--", f"sleep {marker}"]) as planner:
+def test_the_sandbox_of_a_killed_caller_is_closed(staffed, marker):
+    with subprocess.Popen([*FIELDLIFT, "sandbox", "--queue", staffed, "--", f"sleep {marker}"]) as caller:
         eventually(lambda: sleeping(marker))
-        planner.kill()
+        caller.kill()
     eventually(lambda: not sleeping(marker), 30)
 
 

@@ -49,7 +49,7 @@ class Spent:
         return "cost" if budget.cost is not None and self.cost > 0 and self.cost >= budget.cost else None
 
 
-class Rut:
+class StallDetector:
     """Notices that the model is getting nowhere."""
 
     def __init__(self, retries: int) -> None:
@@ -59,7 +59,7 @@ class Rut:
     def after(self, calls: Sequence[Function], results: Sequence[Result]) -> Stop | None:
         failed = all(result.status != "ok" for result in results)
         step = calls, [(result.status, result.output) for result in results]
-        is_same = step == self._last and not any(result.passing for result in results)
+        is_same = step == self._last and not any(result.is_transient for result in results)
         self._last, self._repeats = step, self._repeats + 1 if is_same else 1
         self._failures = self._failures + 1 if failed else 0
         if self._repeats >= (_SAME_FAILURE if failed else _SAME_SUCCESS):

@@ -23,14 +23,14 @@ GO_AHEAD = "The plan is confirmed. Carry it out."
 
 class Context:
     def __init__(self, *, has_tools: bool) -> None:
-        self._manner = _TOOLS if has_tools else ""
+        self._guidance = _TOOLS if has_tools else ""
         self._messages: list[Message] = []
         self._corrections: list[str] = []
         self._rejected: list[Message] = []
         self._calls = 0
 
     def for_work(self) -> list[Message]:
-        return [self._system(self._manner), *self._messages]
+        return [self._system(self._guidance), *self._messages]
 
     def for_plan(self) -> list[Message]:
         """A rejected plan is shown only until it is replaced, since a correction may speak of its steps."""
@@ -54,9 +54,9 @@ class Context:
         for call, result in zip(calls, results, strict=True):
             self._messages.append(Message("tool", result, tool_call_id=call.id))
 
-    def _system(self, manner: str) -> Message:
+    def _system(self, guidance: str) -> Message:
         listed = [_CORRECTIONS, *(f"- {text}" for text in self._corrections)] if self._corrections else []
-        return Message("system", "\n".join(filter(None, [_ROLE, manner, *listed])))
+        return Message("system", "\n".join(filter(None, [_ROLE, guidance, *listed])))
 
     def _echo(self, call: Call) -> Call:
         """Many servers refuse a history that holds a malformed call, even one of their own model's."""

@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from fieldlift.agent.budget import Budget, Rut, Spent, Stop
+from fieldlift.agent.budget import Budget, Spent, StallDetector, Stop
 from fieldlift.agent.context import GO_AHEAD, Context
 from fieldlift.agent.person import Interrupted, Person
 from fieldlift.agent.pricing import Pricing
@@ -58,7 +58,7 @@ class Agent:
                 return handover
 
     def _work(self) -> Stop:
-        rut, is_confirmed = Rut(self.budget.retries), not self.plan_first
+        stalls, is_confirmed = StallDetector(self.budget.retries), not self.plan_first
         while not (stop := self.spent.exhausts(self.budget)):
             if not is_confirmed:
                 is_confirmed, stop = self._plan()
@@ -66,7 +66,7 @@ class Agent:
                 self._context.stepped(answer, [])
                 stop = "done"
             else:
-                stop = rut.after([call.function for call in answer.calls], self._act(answer))
+                stop = stalls.after([call.function for call in answer.calls], self._act(answer))
                 if not stop and (said := self.person.interject(self.spent.steps)):
                     self._context.said(said)
                     is_confirmed, stop = not self.plan_first, self._heard(said, "midturn")

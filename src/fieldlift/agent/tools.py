@@ -20,7 +20,7 @@ class Result:
     output: str
     exit_code: int | None = None
     told: str | None = None  # what the model gets, if that is more than the output
-    passing: bool = False  # the same call may well work next time
+    is_transient: bool = False  # the same call may well work next time
 
 
 class Tool(Protocol):
@@ -50,7 +50,7 @@ class Toolbox:
             arguments, fault = text, f"Invalid arguments: {error}. Give one JSON object, not: {text[:200]}"
         if name not in self._tools:
             fault = f"Unknown tool '{name[:100]}'. The tools are: {', '.join(self._tools) or 'none'}."
-        fault = fault or _misfit(arguments, self._tools[name].spec.parameters)
+        fault = fault or _argument_fault(arguments, self._tools[name].spec.parameters)
         if name == SHELL and not fault:
             return ToolCall(key="", name=name, command=arguments["command"]), None
         return ToolCall(key="", name=name, arguments=arguments), fault
@@ -91,7 +91,7 @@ def clash(some: dict[str, Any], schema: dict[str, Any]) -> str | None:
     return None
 
 
-def _misfit(arguments: Any, schema: dict[str, Any]) -> str | None:
+def _argument_fault(arguments: Any, schema: dict[str, Any]) -> str | None:
     from jsonschema.exceptions import best_match
 
     if not isinstance(arguments, dict):

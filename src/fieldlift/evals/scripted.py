@@ -37,7 +37,7 @@ class Service:
         if reply.status < 400:
             return Result("ok", body or f"HTTP {reply.status}")
         text = f"HTTP {reply.status} {_PHRASES.get(reply.status, '')}\n{body}".strip()
-        return Result("failed", text, passing=reply.status == 429 or reply.status >= 500)
+        return Result("failed", text, is_transient=reply.status == 429 or reply.status >= 500)
 
     def _reply(self, arguments: dict[str, Any]) -> Reply:
         for index, reply in enumerate(self._replies):

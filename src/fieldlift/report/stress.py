@@ -27,7 +27,7 @@ _TERMS: dict[str, tuple[str, Callable[[float | None], str]]] = {
 }
 
 
-def stress(model: str, levels: Sequence[Level]) -> list[Section]:
+def sections(model: str, levels: Sequence[Level]) -> list[Section]:
     missed = [f"{_at(level)}: {_miss(term)}" for level in levels for term in level.sla if not term.met]
     limits = [f"{_TERMS[term.name][0]} {_TERMS[term.name][1](term.limit)}" for term in levels[0].sla]
     verdict: list[Block] = [

@@ -1,12 +1,12 @@
-"""The planner's side of a sandbox."""
+"""The caller's side of a sandbox."""
 
 from collections.abc import Callable, Mapping
-from typing import Literal, Protocol, Self
+from typing import Protocol, Self
 
 from fieldlift.sandbox.policy import review
 from fieldlift.sandbox.queue import Queue
 from fieldlift.sandbox.queue.local import LocalQueue
-from fieldlift.sandbox.queue.messages import Put, Ran, Read, Run, Snapshot, Stop
+from fieldlift.sandbox.queue.messages import Put, Ran, Read, Role, Run, Snapshot, Stop
 from fieldlift.sandbox.records import Blocked, Result, SandboxError
 from fieldlift.sandbox.settings import WORK, Settings, check_timeout, work_path
 from fieldlift.sandbox.state import State
@@ -28,10 +28,10 @@ class Sandbox(Protocol):
         command, every process in the sandbox is ended.
         """
 
-    def setup(self, command: str, *, timeout: float | None = None) -> Result:
+    def setup(self, command: str) -> Result:
         """Runs the task author's command in /work, past the policy. Its background jobs stay."""
 
-    def check(self, command: str, *, files: Files | None = None, timeout: float | None = None) -> Result:
+    def check(self, command: str, *, files: Files | None = None) -> Result:
         """Runs a command out of the agent's reach.
 
         Every process is ended first, and only then are `files` put in place. It starts in /work, past the
@@ -83,13 +83,14 @@ class _Client:
         self.backend, self.unenforced = queue.opened.backend, queue.opened.unenforced
 
     def run(self, command: str, *, timeout: float | None = None) -> Result:
-        return self._run(command, timeout, "agent")
+        seconds = self._settings.timeout if timeout is None else check_timeout(timeout)
+        return self._run(command, seconds, "agent", {})
 
-    def setup(self, command: str, *, timeout: float | None = None) -> Result:
-        return self._run(command, timeout, "setup")
+    def setup(self, command: str) -> Result:
+        return self._run(command, self._settings.timeout, "setup", {})
 
-    def check(self, command: str, *, files: Files | None = None, timeout: float | None = None) -> Result:
-        return self._run(command, timeout, "check", files)
+    def check(self, command: str, *, files: Files | None = None) -> Result:
+        return self._run(command, self._settings.timeout, "check", files or {})
 
     def put(self, files: Files) -> None:
         if files:
@@ -127,21 +128,14 @@ class _Client:
             raise SandboxError("The sandbox is closed. Open another.")
         return self._queue
 
-    def _run(
-        self,
-        command: str,
-        timeout: float | None,
-        role: Literal["agent", "setup", "check"],
-        files: Files | None = None,
-    ) -> Result:
-        seconds = self._settings.timeout if timeout is None else check_timeout(timeout)
+    def _run(self, command: str, seconds: float, role: Role, files: Files) -> Result:
         if "\0" in command:
             return Result(exit_code=2, stderr="fieldlift: a command cannot hold a NUL character.\n")
         command = command.encode(errors="replace").decode()
         if role == "agent" and (blocked := self._objection(command)):
             said = f"fieldlift: blocked by the sandbox's policy ({blocked.rule}). {blocked.reason}\n"
             return Result(exit_code=126, stderr=said, blocked=blocked)
-        ran: Ran = self._open.ask(Run(command, seconds, role, _encoded(files or {})))
+        ran: Ran = self._open.ask(Run(command, seconds, role, _encoded(files)))
         self._folder = ran.folder
         return ran.result
 

@@ -8,10 +8,9 @@ from msgspec import Meta, Struct
 
 from fieldlift.sandbox.records import SandboxError
 from fieldlift.sandbox.settings import WORK
-from fieldlift.sandbox.state import NO_PYTHON, Difference
+from fieldlift.sandbox.state import CHANGES, NO_PYTHON, Difference
 
 Count = Annotated[int, Meta(ge=0)]
-_CHANGES = ("added", "modified", "removed")
 
 
 class Rows(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -39,9 +38,9 @@ def verify(found: Difference, expected: Expected) -> list[str]:
 
     If the sandbox is to blame for that, it raises a `SandboxError`.
     """
-    changes = [(path, change) for change in _CHANGES for path in getattr(found, change)]
+    changes = [(path, change) for change in CHANGES for path in getattr(found, change)]
     changes += [(table.name, table.change) for table in found.tables]
-    wanted = [(pattern, change) for change in _CHANGES for pattern in getattr(expected, change)]
+    wanted = [(pattern, change) for change in CHANGES for pattern in getattr(expected, change)]
     named = [*(pattern for pattern, _ in wanted), *expected.rows, *expected.allowed]
     problems = [
         f"{pattern} should have been {change}, and was not."
@@ -68,7 +67,7 @@ def verify(found: Difference, expected: Expected) -> list[str]:
 def _wrong_rows(found: Difference, expected: Expected) -> Iterator[str]:
     for pattern, rows in expected.rows.items():
         tables = [table for table in found.tables if _matches(table.name, [pattern])]
-        for change in _CHANGES:
+        for change in CHANGES:
             counts = [getattr(table, change) for table in tables]
             if (wanted := getattr(rows, change)) is None:
                 continue

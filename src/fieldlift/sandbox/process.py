@@ -57,16 +57,21 @@ def pipes(process: Process) -> tuple[IO[bytes], IO[bytes], IO[bytes]]:
 
 
 def collect(
-    process: Process, feed: bytes, seconds: float, most: int, stop: Callable[[], None], parting: bytes = b""
+    process: Process,
+    feed: bytes,
+    seconds: float,
+    most: int,
+    stop: Callable[[], None],
+    exit_marker: bytes = b"",
 ) -> Output:
     """Waits for the process itself, not for jobs that it left. At a limit it calls `stop`, which ends it.
 
-    A process that must stay for those jobs says that it is done by `parting`, on both streams.
+    A process that must stay for those jobs says that it is done by printing `exit_marker` on both streams.
     """
-    streams, deadline = _Streams(process, feed, parting), time.monotonic() + seconds
-    output, parted = streams.output, False
+    streams, deadline = _Streams(process, feed, exit_marker), time.monotonic() + seconds
+    output, marked = streams.output, False
     try:
-        while process.poll() is None and not (parted := streams.parted()):
+        while process.poll() is None and not (marked := streams.marked()):
             if len(output.stdout) + len(output.stderr) > most or time.monotonic() > deadline:
                 output.stopped_by = "time" if time.monotonic() > deadline else "output"
                 process.send_signal(signal.SIGCONT)  # A paused one could not reap its child.
@@ -77,21 +82,21 @@ def collect(
         for _ in range(2):  # what is still in each pipe, then its end
             streams.pump(0)
     finally:
-        if not parted:
+        if not marked:
             process.kill()
             code = process.wait()
             output.exit_code = code if code >= 0 else 128 - code
         streams.let_go()
-    streams.take_parting()
+    streams.take_exit_marker()
     return output
 
 
 class _Streams:
-    def __init__(self, process: Process, feed: bytes, parting: bytes) -> None:
+    def __init__(self, process: Process, feed: bytes, exit_marker: bytes) -> None:
         self.output = Output()
         self._process, self._unsent = process, memoryview(feed)
-        self._parting = re.compile(re.escape(parting) + rb" (\d+)\n") if parting else None
-        self._parted: set[IO[bytes]] = set()
+        self._exit_marker = re.compile(re.escape(exit_marker) + rb" (\d+)\n") if exit_marker else None
+        self._marked: set[IO[bytes]] = set()
         self._selector = selectors.PollSelector()
         self._stdin, stdout, stderr = pipes(process)
         for pipe, kept in ((self._stdin, None), (stdout, self.output.stdout), (stderr, self.output.stderr)):
@@ -109,8 +114,8 @@ class _Streams:
                 self._send()
             elif data := pipe.read(_CHUNK):
                 kept += data
-                if self._parting and self._parting.search(kept, max(0, len(kept) - len(data) - 100)):
-                    self._parted.add(pipe)
+                if self._exit_marker and self._exit_marker.search(kept, max(0, len(kept) - len(data) - 100)):
+                    self._marked.add(pipe)
             elif data is not None:
                 self._close(pipe)
 
@@ -119,12 +124,12 @@ class _Streams:
         while self._process.poll() is None and time.monotonic() < deadline:
             self.pump(_TICK)
 
-    def parted(self) -> bool:
-        return len(self._parted) == 2
+    def marked(self) -> bool:
+        return len(self._marked) == 2
 
-    def take_parting(self) -> None:
+    def take_exit_marker(self) -> None:
         for kept in (self.output.stdout, self.output.stderr):
-            if self._parting and self._parted and (said := self._parting.search(kept)):
+            if self._exit_marker and self._marked and (said := self._exit_marker.search(kept)):
                 self.output.exit_code = int(said[1])
                 del kept[said.start() : said.end()]
 

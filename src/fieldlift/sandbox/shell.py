@@ -44,10 +44,10 @@ def execute(
     token = uuid.uuid4().hex
     script = _script(settings, command, folder, variables, token)
     # A check gets none, or the code that it tests could print one and so choose the exit code.
-    parting = uuid.uuid4().hex if leaves_jobs else ""
+    exit_marker = uuid.uuid4().hex if leaves_jobs else ""
     for _ in range(2):
         output = process.collect(
-            backend.shell(parting), script, seconds, most, backend.stop, parting.encode()
+            backend.shell(exit_marker), script, seconds, most, backend.stop, exit_marker.encode()
         )
         _, started, output.stderr = (said := output.stderr).partition(f"{token}\n".encode())
         if started or output.stopped_by:

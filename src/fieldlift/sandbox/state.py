@@ -1,11 +1,13 @@
 """The files and SQLite tables of the working folder, and the difference between two such states."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
 Kind = Literal["file", "folder", "link", "special"]
+Change = Literal["added", "modified", "removed"]
+CHANGES: tuple[Change, ...] = get_args(Change)
 SIDE_FILES = ("-wal", "-shm", "-journal")
 NO_PYTHON = "the sandbox has no python3 to read its tables"
 _EXAMPLES = 5
@@ -32,7 +34,7 @@ class State(Struct, frozen=True):
 
 class TableChange(Struct, frozen=True, kw_only=True):
     name: str  # as in `shop.db:orders`
-    change: Literal["added", "modified", "removed"]
+    change: Change
     redefined: bool
     # Numbers of rows, or None in a table too large to compare row by row.
     added: int | None = None
@@ -102,9 +104,7 @@ def _tables(state: State) -> dict[tuple[str, str], Table]:
 
 
 def _table_change(name: str, before: Table | None, after: Table | None) -> TableChange:
-    change: Literal["added", "modified", "removed"] = (
-        "added" if before is None else "removed" if after is None else "modified"
-    )
+    change: Change = "added" if before is None else "removed" if after is None else "modified"
     redefined = before is not None and after is not None and before.definition != after.definition
     old, new = before.rows if before else {}, after.rows if after else {}
     if old is None or new is None:

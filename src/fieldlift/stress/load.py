@@ -36,7 +36,7 @@ class Conversation:
     finished: bool
 
 
-def apply(
+def generate(
     endpoint: Endpoint, load: Load, progress: Callable[[int, int], None]
 ) -> tuple[list[Conversation], float]:
     """The conversations that were begun, and the seconds that they took together."""

@@ -11,6 +11,7 @@ from fieldlift.cli.sandboxing import Copy, Sandboxing
 from fieldlift.errors import InputError
 from fieldlift.report.document import inert
 from fieldlift.sandbox import Difference, Result, difference
+from fieldlift.sandbox.state import CHANGES
 
 _LISTED = 20
 
@@ -69,11 +70,10 @@ def _document(result: Result, changes: Difference) -> dict[str, object]:
 
 
 def _summary(changes: Difference) -> Iterator[str]:
-    kinds = ("added", "modified", "removed")
     for path, why in changes.unread.items():
         yield f"{'unknown':9}{path}: {why}"
-    for kind in kinds:
+    for kind in CHANGES:
         yield from (f"{kind:9}{path}" for path in getattr(changes, kind))
     for table in changes.tables:
-        rows = ", ".join(f"{count:,} {kind}" for kind in kinds if (count := getattr(table, kind)))
+        rows = ", ".join(f"{count:,} {kind}" for kind in CHANGES if (count := getattr(table, kind)))
         yield f"{table.change:9}{table.name}" + (f" (rows: {rows})" if rows else "")

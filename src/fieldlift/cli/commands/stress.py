@@ -95,7 +95,7 @@ def command(
         output.notice(f"Sending at most {words.count(requests, 'request')}, about {tokens:,} tokens in all.")
         for load in loads:
             title = f"{load.concurrency} at once, {load.context:,} tokens"
-            conversations, seconds = stress.apply(endpoint, load, partial(progress, title))
+            conversations, seconds = stress.generate(endpoint, load, partial(progress, title))
             levels.append(
                 stress.measure(load, conversations, seconds, sla, partial(pricing.cost, model=model))
             )
@@ -103,7 +103,7 @@ def command(
     if as_json:
         output.json({"model": model, "met": met, "levels": to_builtins(levels)})
     else:
-        output.draw(report.stress(model, levels))
+        output.draw(report.sections(model, levels))
     raise typer.Exit(0 if met else 1)
 
 

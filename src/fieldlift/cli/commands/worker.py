@@ -29,10 +29,10 @@ def command(
 
     Example: `fieldlift worker --queue nats://127.0.0.1:4222`
     """
-    from fieldlift.sandbox.queue.worker import Terms, Worker
+    from fieldlift.sandbox.queue.worker import Grants, Worker
 
-    terms = Terms(backend, image, network, tuple(mounts or ()), options.listed(secrets))
-    worker = Worker(terms, slots, output.notice)
+    grants = Grants(backend, image, network, tuple(mounts or ()), options.listed(secrets))
+    worker = Worker(grants, slots, output.notice)
     worker.serve(queue)
     if as_json:
         output.json({"sandboxes": worker.served})

@@ -24,7 +24,6 @@ _GROUP = "fieldlift.sandboxes"
 class Availability(Struct, frozen=True):
     backend: str
     problem: str | None  # why it does not work here, and what to do
-    unenforced: tuple[str, ...] = ()
 
 
 def start(settings: Settings) -> tuple[str, Backend]:
@@ -52,7 +51,7 @@ def availability(image: str | None = None) -> list[Availability]:
                 tried = process.collect(backend.shell(""), b"exit 0\n", 60, MB, backend.stop)
                 said = tried.stderr.decode(errors="replace").strip()
                 problem = f"No shell starts in it: {said}" if tried.exit_code else None
-                found.append(Availability(name, problem, backend.unenforced))
+                found.append(Availability(name, problem))
         except SandboxError as error:
             found.append(Availability(name, str(error)))
     return found

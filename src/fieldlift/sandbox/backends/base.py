@@ -35,10 +35,10 @@ class Backend(Protocol):
     def __init__(self, settings: Settings) -> None:
         """Starts it, or raises `SandboxUnavailable` with the cause and the remedy."""
 
-    def shell(self, parting: str) -> process.Process:
+    def shell(self, exit_marker: str) -> process.Process:
         """Starts a shell inside, which reads its script from standard input.
 
-        The process exits as the shell does. If it has to stay for background jobs, and `parting` is not
+        The process exits as the shell does. If it has to stay for background jobs, and `exit_marker` is not
         empty, it may instead print that word, a space and the exit code as a line on both streams.
         """
 

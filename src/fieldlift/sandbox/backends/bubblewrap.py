@@ -64,7 +64,7 @@ class Bubblewrap(Folder):
             stack.callback(self._watchdog.close)
             self._resources = stack.pop_all()
 
-    def shell(self, parting: str) -> process.Process:
+    def shell(self, exit_marker: str) -> process.Process:
         self._keeper.confirm()  # or its process id could be another's by now
         join = ["--target", str(self._pid), "--mount", "--pid", "--ipc", "--uts"]
         join += [] if self._settings.network else ["--net"]

@@ -92,8 +92,10 @@ class Docker:
         if not processes.isdigit():
             self.unenforced += ("The number of processes is not capped.",)
 
-    def shell(self, parting: str) -> process.Process:
-        return self._exec(self._user, *(("sh", "-c", _STAY, parting) if parting else ()), self._shell, "-s")
+    def shell(self, exit_marker: str) -> process.Process:
+        return self._exec(
+            self._user, *(("sh", "-c", _STAY, exit_marker) if exit_marker else ()), self._shell, "-s"
+        )
 
     def exceeded(self) -> Limit | None:
         self._keeper.confirm()

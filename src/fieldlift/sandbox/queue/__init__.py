@@ -1,4 +1,4 @@
-"""Carries a planner's requests to the owner of its sandbox: a thread of this process, or a worker."""
+"""Carries requests from a sandbox's caller, such as the agent, to its owner: a local thread, or a worker."""
 
 from typing import Any, Protocol
 

@@ -1,4 +1,4 @@
-"""What a planner asks of a sandbox's owner, and the answers."""
+"""What a caller asks of a sandbox's owner, and the answers."""
 
 from typing import Any, Literal
 
@@ -7,11 +7,13 @@ from msgspec import Struct
 from fieldlift.sandbox.records import Result, SandboxError, SandboxLost, SandboxUnavailable
 from fieldlift.sandbox.state import State
 
+Role = Literal["agent", "setup", "check"]  # whose command it is
+
 
 class Run(Struct, frozen=True, tag=True):
     command: str
     seconds: float
-    role: Literal["agent", "setup", "check"]
+    role: Role
     files: dict[str, bytes] = {}  # of a check
 
 
@@ -48,7 +50,7 @@ ANSWERS: dict[type, Any] = {Run: Ran, Put: None, Read: bytes | None, Snapshot: S
 ERRORS = {error.__name__: error for error in (SandboxError, SandboxLost, SandboxUnavailable)}
 
 
-class Letter(Struct, frozen=True):
+class Envelope(Struct, frozen=True):
     number: int
     request: Request | None  # None closes the sandbox
 

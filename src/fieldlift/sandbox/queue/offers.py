@@ -1,4 +1,4 @@
-"""Planners' requests for a sandbox. They wait on the server until a worker has room."""
+"""Callers' requests for a sandbox. They wait on the server until a worker has room."""
 
 import asyncio
 from contextlib import suppress
@@ -7,22 +7,22 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext, api
 
-from fieldlift.sandbox.queue.line import BEAT, FAILURES, STREAM, WORKERS, ensure_stream, mail, pulse
+from fieldlift.sandbox.queue.channel import BEAT, FAILURES, STREAM, WORKERS, ensure_stream, heartbeat, mailbox
 from fieldlift.sandbox.records import SandboxUnavailable
 
-_DELIVERIES = 3  # to workers that do not find its planner, before an offer is dropped
+_DELIVERIES = 3  # to workers that do not find its caller, before an offer is dropped
 
 
 class Offer:
     def __init__(self, message: Msg) -> None:
-        self.planner, self.data = (message.headers or {}).get("From", ""), message.data
+        self.caller, self.data = (message.headers or {}).get("From", ""), message.data
         self._message = message
 
     async def accept(self) -> None:
         await self._message.ack()
 
     async def pass_over(self) -> None:
-        """Its planner is not there, though it may only be reconnecting."""
+        """Its caller is not there, though it may only be reconnecting."""
         if self._message.metadata.num_delivered < _DELIVERIES:
             await self._message.nak(delay=4 * BEAT)
         else:
@@ -35,14 +35,14 @@ class Offers:
         self._subscription: JetStreamContext.PullSubscription | None = None
 
     async def announce(self) -> None:
-        """Tells waiting planners that there is a worker, however busy."""
+        """Tells waiting callers that there is a worker, however busy."""
 
         async def answer(message: Msg) -> None:
             await message.respond(b"yes")
 
         try:
             self._subscription = await self._subscribe()
-            await self._client.subscribe(pulse(WORKERS), queue=WORKERS, cb=answer)
+            await self._client.subscribe(heartbeat(WORKERS), queue=WORKERS, cb=answer)
             await self._client.flush()
         except FAILURES as error:
             raise SandboxUnavailable(f"The queue gives no work: {error}. Check this user's rights.") from None
@@ -53,7 +53,7 @@ class Offers:
                 self._subscription = self._subscription or await self._subscribe()
                 with suppress(TimeoutError):
                     (message,) = await self._subscription.fetch(timeout=4 * BEAT)
-                    if (offer := Offer(message)).planner.isalnum():
+                    if (offer := Offer(message)).caller.isalnum():
                         return offer
                     await message.ack()
                 await self._subscription.consumer_info()  # The server may have come back without it.
@@ -67,4 +67,4 @@ class Offers:
     async def _subscribe(self) -> JetStreamContext.PullSubscription:
         await ensure_stream(self._client)
         config = api.ConsumerConfig(ack_wait=10 * BEAT)
-        return await self._client.jetstream().pull_subscribe(mail(WORKERS), WORKERS, STREAM, config)
+        return await self._client.jetstream().pull_subscribe(mailbox(WORKERS), WORKERS, STREAM, config)

@@ -9,16 +9,16 @@ from typing import Any
 
 from msgspec import MsgspecError, convert, msgpack
 
-from fieldlift.sandbox.queue.line import FAILURES, Line, connect
-from fieldlift.sandbox.queue.messages import ANSWERS, ERRORS, Letter, Opened, Reply, Request, Stop
+from fieldlift.sandbox.queue.channel import FAILURES, Channel, connect
+from fieldlift.sandbox.queue.messages import ANSWERS, ERRORS, Envelope, Opened, Reply, Request, Stop
 from fieldlift.sandbox.records import SandboxError, SandboxLost, SandboxUnavailable
 from fieldlift.sandbox.settings import Settings
 
-_FAREWELL = 10  # seconds to wait for the worker to end a command, or close the sandbox
+_CLOSING = 10  # seconds to wait for the worker to end a command, or close the sandbox
 
 
 class RemoteQueue:
-    """A thread of its own answers the worker's pulse, however long the planner thinks."""
+    """A thread of its own answers the worker's heartbeat, however long the caller thinks."""
 
     def __init__(self, settings: Settings, url: str) -> None:
         self._numbers = count(1)
@@ -41,41 +41,41 @@ class RemoteQueue:
             return self._call(self._ask(request, ANSWERS[type(request)]))
         except KeyboardInterrupt:
             with suppress(SandboxError):
-                self._call(asyncio.wait_for(self._ask(Stop(), None), _FAREWELL))
+                self._call(asyncio.wait_for(self._ask(Stop(), None), _CLOSING))
             raise
 
     def interrupt(self) -> None:
         """The thread that asked is reading the answers, so this waits for none."""
         with suppress(SandboxError):
-            self._call(self._line.send(msgpack.encode(Letter(next(self._numbers), Stop()))))
+            self._call(self._channel.send(msgpack.encode(Envelope(next(self._numbers), Stop()))))
 
     def close(self) -> None:
         try:
             with suppress(SandboxError):
                 if not self._lost:
-                    self._call(asyncio.wait_for(self._ask(None, None), _FAREWELL))
+                    self._call(asyncio.wait_for(self._ask(None, None), _CLOSING))
         finally:
             self._leave()
 
     async def _open(self, settings: Settings, url: str) -> Any:
         client = await connect(url)
         self._resources.push_async_callback(client.close)
-        self._line = Line(client)
-        self._resources.push_async_callback(self._line.close)
-        await self._line.open()
-        await self._line.offer(msgpack.encode(settings))
-        await self._line.receive()  # A worker's claim. From here on, its death is noticed.
+        self._channel = Channel(client)
+        self._resources.push_async_callback(self._channel.close)
+        await self._channel.open()
+        await self._channel.offer(msgpack.encode(settings))
+        await self._channel.receive()  # A worker's claim. From here on, its death is noticed.
         return await self._reply(0, Opened)
 
     async def _ask(self, request: Request | None, answer: Any) -> Any:
         number = next(self._numbers)
-        # Half a letter would hold up all that follow, so not even Ctrl-C cuts one short.
-        await asyncio.shield(self._line.send(msgpack.encode(Letter(number, request))))
+        # Half a message would hold up all that follow, so not even Ctrl-C cuts one short.
+        await asyncio.shield(self._channel.send(msgpack.encode(Envelope(number, request))))
         return await self._reply(number, answer)
 
     async def _reply(self, number: int, answer: Any) -> Any:
         # Any other answers a request that was interrupted.
-        while (reply := msgpack.decode(await self._line.receive(), type=Reply)).number != number:
+        while (reply := msgpack.decode(await self._channel.receive(), type=Reply)).number != number:
             pass
         if reply.error:
             raise ERRORS.get(reply.error, SandboxError)(f"On the worker: {reply.value}")

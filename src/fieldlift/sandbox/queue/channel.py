@@ -1,4 +1,4 @@
-"""A two-way line between one planner and one sandbox's worker, over NATS JetStream.
+"""A two-way channel between one caller and one sandbox's worker, over NATS JetStream.
 
 Each end has an address that is used for one sandbox only, so no other worker can be handed its commands.
 Messages go in numbered parts, and a part that comes again is dropped: so each arrives once, in order.
@@ -36,11 +36,11 @@ _UNCLAIMED = 20  # the same, while no worker has been seen
 _SILENT = 30  # without an answer, or with the server out of reach
 
 
-def mail(address: str) -> str:
+def mailbox(address: str) -> str:
     return f"fieldlift.mail.{address}"
 
 
-def pulse(address: str) -> str:
+def heartbeat(address: str) -> str:
     return f"fieldlift.pulse.{address}"
 
 
@@ -92,11 +92,11 @@ async def ensure_stream(client: Client) -> None:
         await client.jetstream().stream_info(STREAM)
     except NotFoundError:
         await client.jetstream().add_stream(
-            name=STREAM, subjects=[mail("*")], retention=api.RetentionPolicy.WORK_QUEUE, max_age=_DAY
+            name=STREAM, subjects=[mailbox("*")], retention=api.RetentionPolicy.WORK_QUEUE, max_age=_DAY
         )
 
 
-class Line:
+class Channel:
     """The peer is the one given, or else the first that writes."""
 
     def __init__(self, client: Client, peer: str | None = None) -> None:
@@ -109,11 +109,13 @@ class Line:
         self._subscriptions: list[Any] = []
 
     async def open(self) -> None:
-        self._subscriptions.append(await self._client.subscribe(pulse(self.address), cb=self._answer_pulse))
+        self._subscriptions.append(
+            await self._client.subscribe(heartbeat(self.address), cb=self._answer_heartbeat)
+        )
         config = api.ConsumerConfig(max_ack_pending=1, ack_wait=4 * BEAT, inactive_threshold=600)
         self._subscriptions.append(
             await self._stream.subscribe(
-                mail(self.address), cb=self._take, durable=self.address, stream=STREAM, config=config
+                mailbox(self.address), cb=self._take, durable=self.address, stream=STREAM, config=config
             )
         )
 
@@ -157,7 +159,9 @@ class Line:
     async def peer_is_there(self) -> bool | None:
         """None if there is no telling."""
         try:
-            answer = await self._client.request(pulse(self.peer or WORKERS), self.address.encode(), 2 * BEAT)
+            answer = await self._client.request(
+                heartbeat(self.peer or WORKERS), self.address.encode(), 2 * BEAT
+            )
         except NoRespondersError:
             return False
         except FAILURES:
@@ -170,7 +174,7 @@ class Line:
                 await subscription.unsubscribe()
             if self._client.is_connected:
                 await self._stream.delete_consumer(STREAM, self.address)
-                await self._stream.purge_stream(STREAM, subject=mail(self.address))
+                await self._stream.purge_stream(STREAM, subject=mailbox(self.address))
 
     async def _confirm_mailbox(self) -> None:
         with suppress(*FAILURES):
@@ -183,7 +187,7 @@ class Line:
         for _ in range(_SILENT):
             try:
                 await self._stream.publish(
-                    mail(address), data, 4 * BEAT, headers={**headers, "From": self.address}
+                    mailbox(address), data, 4 * BEAT, headers={**headers, "From": self.address}
                 )
                 return
             except (TimeoutError, NoStreamResponseError):  # The server may be restarting.
@@ -202,6 +206,6 @@ class Line:
                 self._inbox.put_nowait(b"".join(self._parts))
                 self._parts.clear()
 
-    async def _answer_pulse(self, message: Msg) -> None:
+    async def _answer_heartbeat(self, message: Msg) -> None:
         """A second worker that took the same offer hears no, and lets go."""
         await message.respond(b"yes" if self.peer in (None, message.data.decode()) else b"no")
