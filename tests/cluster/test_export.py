@@ -108,6 +108,11 @@ def test_the_page_gives_every_column_with_its_type(run, three):
     assert table("sessions")["started"].min().isoformat() == "2026-03-02T09:00:00+00:00"
 
 
+def test_a_tilde_that_no_shell_expanded_is_the_home_folder(run, three):
+    assert run("export", "~/warehouse").code == 0
+    assert (len(table("sessions")), Path("~").exists()) == (3, False)
+
+
 def test_text_is_redacted_and_names_are_pseudonyms(run, stored, home):
     (home / "fieldlift.toml").write_text('[redact]\npatterns = ["CASE-[0-9]+"]')
     text = "Mail lena@corp.example about CASE-4411"
