@@ -1,28 +1,31 @@
 """How often `flywheel search` finds the lesson that a paraphrase is about: `python -m benchmarks.search`.
 
-The lessons are those of the real logs in ../shared/corpus. `search_queries.jsonl` holds 50 queries, each with
-the keys of the lessons that it paraphrases. They are model-labelled: a model wrote them in other words than
-the lessons' where it could, before there was any search, and the ranking was tuned on 178 other queries about
-the same corpus. All are in English, and none is about a lesson with too few words to paraphrase. A query
-counts if one of its lessons is among the first five. Five rankings in all have been scored on these queries,
-and this is the last of them, not the best. With so few queries, the figure is good to about 0.1 either way.
-The first run downloads the encoder.
+The lessons are those of the real logs in ../shared/corpus. `search_queries.jsonl` holds two sets of queries,
+each query with the keys of the lessons that it paraphrases. They are model-labelled: a model that had seen no
+search result wrote them, in other words than the lessons' where it could. The second set is about other
+lessons than the first, drawn at random, and keeps more of their words. All are in English, and none is about
+a lesson with too few words to paraphrase. A query counts if one of its lessons is among the first five.
+
+The ranking was tuned on other queries about the same corpus, so other logs may give less. Six rankings in all
+have been scored on the first set, and only this one on the second. A figure is good to about 0.1 either way
+on the first set, and 0.06 on the second. The first run downloads the encoder.
 """
 
 import json
 import os
 import sys
 import tempfile
+from itertools import compress
 from pathlib import Path
 
 from benchmarks import telling
+from benchmarks.shared import CORPUS, need
 from fieldlift.config import Config, FlywheelSettings
 from fieldlift.flywheel import encoders
 from fieldlift.flywheel.library import Library, Wanted
 from fieldlift.ingest import Scorer, ingest
 from fieldlift.store import Store
 
-CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"
 QUERIES = Path(__file__).with_name("search_queries.jsonl")
 TARGET = 0.85
 
@@ -47,8 +50,7 @@ def recall(places, top):
 
 
 def main():
-    if not CORPUS.is_dir():
-        sys.exit("This benchmark needs the real logs in ../shared/corpus.")
+    need(CORPUS)
     os.environ.pop(encoders.VARIABLE, None)
     queries = [json.loads(line) for line in QUERIES.read_text(encoding="utf-8").splitlines()]
     encoder = FlywheelSettings().encoder
@@ -57,15 +59,18 @@ def main():
         joined, lessons = ranks(store, encoder, queries)
         alone, _ = ranks(store, "none", queries)
     telling.say(f"{len(queries)} model-labelled queries over {lessons} lessons, with {encoder}.")
-    telling.table(
-        ["Search", "Recall, top 1", "Top 5", "Top 10"],
-        [
-            [name, *(f"{recall(places, top):.2f}" for top in (1, 5, 10))]
-            for name, places in (("Meaning and keywords", joined), ("Keywords alone", alone))
-        ],
-    )
-    found = recall(joined, 5)
-    return telling.targets(("Recall in the top 5", f"{found:.2f}", f"at least {TARGET}", found >= TARGET))
+    rows, verdicts = [], []
+    for name in dict.fromkeys(each["set"] for each in queries):
+        chosen = [each["set"] == name for each in queries]
+        title, found = f"the {name} set, of {sum(chosen)}", recall(list(compress(joined, chosen)), 5)
+        for search, places in (("Meaning and keywords", joined), ("Keywords alone", alone)):
+            own = list(compress(places, chosen))
+            rows.append([title.capitalize(), search, *(f"{recall(own, top):.2f}" for top in (1, 5, 10))])
+        verdicts.append(
+            (f"Recall in the top 5, {title}", f"{found:.2f}", f"at least {TARGET}", found >= TARGET)
+        )
+    telling.table(["Queries", "Search", "Recall, top 1", "Top 5", "Top 10"], rows)
+    return telling.targets(*verdicts)
 
 
 if __name__ == "__main__":
