@@ -231,3 +231,10 @@ def test_a_bad_setting_is_named(run, home):
     result = run("board")
     assert result.code == 2
     assert "reply_cap" in result.err
+
+
+def test_options_before_a_group_reach_its_commands(run, home):
+    team = home / "team.db"
+    run("--store", team, "experiment", "create", "trial", "--arm", "alpha=1", "--arm", "beta=1")
+    assert run("--json", "experiment", "status", "trial", "--store", team).json["decision"] == "hold"
+    assert run("experiment", "status", "trial").code == 2

@@ -86,8 +86,11 @@ def _root(
         print(f"fieldlift {metadata.version('fieldlift')}")
         raise typer.Exit
     if name := context.invoked_subcommand:
-        given = {"store": store, "as_json": as_json, "keep_text": keep_text, "html": html}
-        context.default_map = {name: {option: value for option, value in given.items() if value is not None}}
+        own = {"store": store, "as_json": as_json, "keep_text": keep_text, "html": html}
+        given = {option: value for option, value in own.items() if value is not None}
+        # They go on to the command, and in a group such as `experiment` to each of its own.
+        command = getattr(context.command, "commands", {})[name]
+        context.default_map = {name: given | dict.fromkeys(getattr(command, "commands", ()), given)}
     else:
         from fieldlift.cli.commands.board import read_and_rank
 

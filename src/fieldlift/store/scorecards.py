@@ -10,8 +10,7 @@ import sqlalchemy as sa
 
 from fieldlift.errors import InputError
 from fieldlift.session import Scorecard
-from fieldlift.store import schema
-from fieldlift.store.backends import escaping
+from fieldlift.store import backends, schema
 from fieldlift.store.backends.base import to_json
 from fieldlift.store.database import among, batches, delete_in, insert, ref, select_in, upsert
 from fieldlift.store.loading import Family, roots
@@ -67,9 +66,9 @@ def edition(db: sa.Connection) -> str:
     return str(db.scalar(sa.select(schema.settings.c.value).where(schema.settings.c.name == _EDITION)))
 
 
-def read(db: sa.Connection, among: Iterable[int] | None = None) -> Iterator[Scorecard]:
+def read(db: sa.Connection, refs: Iterable[int] | None = None) -> Iterator[Scorecard]:
     """Every scorecard, or those of the sessions that these transcripts belong to. The order is stable."""
-    for query in _parts(db, _ALL, among):
+    for query in _parts(db, _ALL, refs):
         yield from _cards(db, query)
 
 
@@ -80,18 +79,16 @@ def these(db: sa.Connection, sessions: Iterable[int]) -> Iterator[Scorecard]:
 
 
 def columns(
-    db: sa.Connection, fields: Sequence[str], among: Iterable[int] | None = None
+    db: sa.Connection, fields: Sequence[str], refs: Iterable[int] | None = None
 ) -> Iterator[dict[str, Sequence[Any]]]:
     """Some fields of what `read` gives, a batch at a time. Their JSON is left as text."""
     row = schema.scorecards.c
     chosen = sa.select(*(sa.cast(row[name], sa.Text) if name in _JSON else row[name] for name in fields))
-    for query in _parts(db, chosen, among):
+    for query in _parts(db, chosen, refs):
         with db.execute(query) as result:
             for rows in result.partitions(_BATCH):
                 batch: dict[str, Sequence[Any]] = dict(zip(fields, zip(*rows, strict=True), strict=True))
-                if db.dialect.name == "postgresql":
-                    batch |= {name: list(map(_unescaped, batch[name])) for name in _JSON & batch.keys()}
-                yield batch
+                yield batch | {name: backends.of(db).json_texts(batch[name]) for name in _JSON & batch.keys()}
 
 
 def as_columns(cards: Sequence[Scorecard], fields: Sequence[str]) -> dict[str, Sequence[Any]]:
@@ -100,18 +97,14 @@ def as_columns(cards: Sequence[Scorecard], fields: Sequence[str]) -> dict[str, S
     return {name: list(map(to_json, each) if name in _JSON else each) for name, each in values.items()}
 
 
-def _unescaped(text: str | None) -> str | None:
-    return to_json(escaping.from_json(text.encode())) if text and r"\u0001" in text else text
-
-
 def _parts(
-    db: sa.Connection, query: sa.Select[*tuple[Any, ...]], among: Iterable[int] | None
+    db: sa.Connection, query: sa.Select[*tuple[Any, ...]], refs: Iterable[int] | None
 ) -> list[sa.Select[*tuple[Any, ...]]]:
     session = schema.scorecards.c.session
     query = query.order_by(session)
-    if among is None:
+    if refs is None:
         return [query.execution_options(stream_results=True)]
-    return [query.where(session.in_(batch)) for batch in batches(sorted(set(roots(db, among).values())))]
+    return [query.where(session.in_(batch)) for batch in batches(sorted(set(roots(db, refs).values())))]
 
 
 def latest(db: sa.Connection, population: str, since: float, until: float, most: int) -> list[Scorecard]:

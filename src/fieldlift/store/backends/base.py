@@ -71,6 +71,11 @@ class Backend(ABC):
         """An IN condition with one parameter, since binding thousands takes longer than the lookup."""
 
     @staticmethod
+    def json_texts(stored: Sequence[str | None]) -> Sequence[str | None]:
+        """The values of a JSON column that was read as text, as `to_json` would give them."""
+        return stored
+
+    @staticmethod
     def insert(db: sa.Connection, table: sa.Table, rows: Rows) -> None:
         db.execute(sa.insert(table), rows)
 

@@ -143,6 +143,10 @@ class Postgres(Backend):
         return column == sa.any_(_array(values))
 
     @staticmethod
+    def json_texts(stored: Sequence[str | None]) -> Sequence[str | None]:
+        return [to_json(escaping.from_json(t.encode())) if t and r"\u0001" in t else t for t in stored]
+
+    @staticmethod
     def insert(db: sa.Connection, table: sa.Table, rows: Rows) -> None:
         columns, quoting = [table.c[name] for name in rows[0]], db.dialect.identifier_preparer
         binders = [(c.key, c.type.dialect_impl(db.dialect).bind_processor(db.dialect)) for c in columns]
