@@ -34,7 +34,11 @@ _DEPTH = 20
 def cleaned(entries: Iterable[Entry]) -> Iterator[Entry]:
     """What a tool other than the shell gives when it works is content, such as a file, and no report."""
     tools: set[str] = set()
-    for id, event in entries:
+    for entry in entries:
+        id, event = entry
+        if type(event) is Usage:  # the commonest event, and it has no text
+            yield entry
+            continue
         if type(event) is ToolCall and event.command is None:
             tools.add(event.key)
         elif type(event) is ToolResult and event.status == "ok" and event.call in tools:
@@ -45,8 +49,6 @@ def cleaned(entries: Iterable[Entry]) -> Iterator[Entry]:
 
 
 def clean(event: Event) -> Event:
-    if type(event) is Usage:
-        return event
     if type(event) is ToolResult:
         return replace(event, output=clean_output(event.output))
     if type(event) is ToolCall:

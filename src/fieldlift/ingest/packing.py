@@ -44,14 +44,16 @@ class _Held:
 def jobs(files: Sequence[File]) -> list[list[File]]:
     """Runs of files. A log stays with those in the folder of its name, which are its subagents'."""
     found: list[list[File]] = []
-    size = 0
+    size, left = 0, sum(file.size for file in files)
     for file in files:
-        is_full = not found or size >= JOB_SIZE or len(found[-1]) >= _JOB_FILES
+        # The last jobs are short, so that the workers end together.
+        enough = min(max(left // 4, JOB_SIZE // 8), JOB_SIZE)
+        is_full = not found or size >= enough or len(found[-1]) >= _JOB_FILES
         if is_full and not (found and size < 4 * JOB_SIZE and _are_kin(found[-1][-1], file)):
             found.append([])
             size = 0
         found[-1].append(file)
-        size += file.size
+        size, left = size + file.size, left - file.size
     return found
 
 

@@ -25,6 +25,7 @@ KEEP_TEXT = "keep_text"  # the store's setting: "no" once the person has asked f
 _NAMED_MODEL = "named_model"  # its setting that counts the models given for logs, and names the last
 
 _FEWEST, _MOST = 40_000, 200_000  # events in one transaction
+_HOME_STRETCH = 2 * packing.JOB_SIZE  # what came before is written while the workers still have work
 
 
 @dataclass
@@ -105,7 +106,9 @@ def ingest(
                 sent = shipping.shipments(due, ledger.readers) if workers.are_remote else due
                 for batch in workers.each(partial(shipping.unloaded, packer.batches), sent):
                     ledger.add(batch)
-                    done += sum(file.size for file, _ in batch.outcomes)
+                    before, done = done, done + sum(file.size for file, _ in batch.outcomes)
+                    if before < total - _HOME_STRETCH <= done:
+                        ledger.flush()
                     progress("Reading logs", min(done, total), total)
                 ledger.flush()
             scorer.refresh(progress, workers=workers)

@@ -73,6 +73,10 @@ class Clock:
         if time is not None and (self.time is None or time > self.time):
             self.time = time
 
+    def tick(self) -> int:
+        self._seq += 1
+        return self._seq
+
     def stamp(self, *identity: object) -> Stamp:
         self._seq += 1
         return {

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -36,7 +37,7 @@ class Session:
     @classmethod
     def of(cls, id: str, events: Iterable[Event], person: str | None = None) -> "Session":
         """`person` overrides whoever the log names."""
-        ordered = _one_account(sorted(events, key=lambda event: event.order))
+        ordered = _one_account(sorted(events, key=attrgetter("order")))
         headers = [event for event in ordered if type(event) is Header]
         if any(header.parent == id for header in headers):
             # A trace that proved to be one turn of this session repeats the turns that other traces hold.

@@ -24,11 +24,12 @@ _encode = msgspec.json.Encoder(order="deterministic").encode
 _decode = msgspec.json.Decoder(list[Event]).decode
 
 
-def _rank(event: Event) -> int:
+def _version(event: Event, encoded: bytes) -> int:
     """The greatest wins, so that the result does not depend on which copy came first.
 
-    In order: it has its text, it is no copy, it counts more tokens, it came from a longer log. An event that
-    was stamped on arrival gets a later time whenever it is sent again, so there the earliest wins.
+    In order: it has its text, it is no copy, it counts more tokens, it came from a longer log, and at last by
+    its bytes. An event that was stamped on arrival gets a later time whenever it is sent again, so there the
+    earliest wins.
     """
     rank = (0 if event.label else _HAS_TEXT) + (0 if event.copied else _IS_ORIGINAL)
     if event.via != "file":
@@ -36,16 +37,11 @@ def _rank(event: Event) -> int:
         return rank | earliness << 16 | 2**16 - 1 - min(event.seq, 2**16 - 1)
     if type(event) is Usage:
         rank |= (event.output if event.output < 2**20 else 2**20 - 1) << 40
-    return rank | (event.seq if event.seq < 2**24 else 2**24 - 1) << 16
-
-
-def _version(event: Event, encoded: bytes) -> int:
-    """Its rank. Between copies from files, their bytes break a tie."""
-    return _rank(event) | zlib.crc32(encoded) >> 16 if event.via == "file" else _rank(event)
+    return rank | (event.seq if event.seq < 2**24 else 2**24 - 1) << 16 | zlib.crc32(encoded) >> 16
 
 
 def _beats(event: Event, rival: Event) -> bool:
-    lead = _rank(event) - _rank(rival)
+    lead = _version(event, b"") - _version(rival, b"")  # mostly no need to encode them
     return (lead or _version(event, _encode(event)) - _version(rival, _encode(rival))) > 0
 
 

@@ -78,7 +78,7 @@ class _Scope(Struct):
 def steps(command: str, ignoring: Container[str] = ()) -> tuple[Step, ...]:
     """The programs that a command runs. Quoted text and heredocs are data, unless given to a shell.
 
-    Those that a caller is `ignoring` may be left out.
+    Those that a caller is `ignoring`, by their first word or two, may be left out.
     """
     return tuple(_steps(_without_heredocs(command)[:_LONGEST], 0, ignoring))
 
@@ -94,7 +94,7 @@ def _steps(script: str, depth: int, ignoring: Container[str] = ()) -> list[Step]
         for draft in reversed(drafts):
             if draft is not drafts[-1] and draft.then in (";", "||"):
                 guarded, in_last_list = draft.then == "||", False
-            if draft.words[0] in ignoring:
+            if draft.words[0] in ignoring or " ".join(draft.words[:2]) in ignoring:
                 continue
             reaches_exit = in_last_list or (errexit and not guarded and not draft.condition)
             decides = reaches_exit and not draft.inner and (draft.then != "|" or pipefail)

@@ -56,20 +56,9 @@ _DISPOSABLE = re.compile(
 )
 # Much of any command line, and without a trait whatever their arguments.
 _HARMLESS = {
-    "cat",
-    "cp",
-    "cut",
-    "echo",
-    "grep",
-    "head",
-    "jq",
-    "ls",
-    "mkdir",
-    "rg",
-    "sed",
-    "sort",
-    "tail",
-    "wc",
+    *("cat", "chmod", "cp", "cut", "echo", "grep", "head", "jq", "kill", "ls", "lsof", "mkdir", "mv", "pwd"),
+    *("rg", "sed", "sleep", "sort", "tail", "wc"),
+    *("git add", "git diff", "git fetch", "git log", "git show", "git status"),
 }
 _RECURSIVE = {"-r", "-recurse", "--recursive", "/s"}
 _BUNDLED_FLAGS = re.compile(r"-[A-Za-z]{2,4}")

@@ -6,7 +6,17 @@ from collections.abc import Iterator
 from fieldlift.readers.agents.claude_code import prompts, results
 from fieldlift.readers.agents.claude_code.records import Block, Line, Message
 from fieldlift.readers.base import Clock, status_of, text_of
-from fieldlift.session import Event, Interrupt, Notice, Prompt, Response, ToolCall, ToolResult, Usage
+from fieldlift.session import (
+    Event,
+    Interrupt,
+    Notice,
+    Prompt,
+    Response,
+    ToolCall,
+    ToolResult,
+    Usage,
+    stable_key,
+)
 
 _SHELLS = ("Bash", "PowerShell")
 _POLLS = ("TaskOutput", "BashOutput")
@@ -23,24 +33,38 @@ class Conversation:
         self._queued: Counter[str] = Counter()
 
     def assistant(self, line: Line, message: Message) -> Iterator[Event]:
-        stamp, model = self.clock.stamp, message.model
+        clock, model = self.clock, message.model
         if model == "<synthetic>" or line.is_api_error_message:
             if line.is_api_error_message:
                 text = "\n".join(block.text or "" for block in message.blocks)
-                yield Notice(**stamp(line.uuid), kind="api_error", text=text)
+                yield Notice(**clock.stamp(line.uuid), kind="api_error", text=text)
             return
         self._last_reply = line.uuid
         self._queued.clear()
         for index, block in enumerate(message.blocks):
-            if block.type == "text" and block.text and block.text.strip():
-                yield Response(**stamp(line.uuid, index), model=model, text=block.text)
+            if block.type == "text" and block.text and not block.text.isspace():
+                yield Response(
+                    key=stable_key(line.uuid, index),
+                    time=clock.time,
+                    seq=clock.tick(),
+                    agent=clock.agent,
+                    copied=clock.copied,
+                    model=model,
+                    text=block.text,
+                )
             elif block.type == "tool_use" and (block.id is None or block.id not in self._calls):
                 yield self._call(line, index, block, model)
         if tokens := message.usage:
             # Every line of a reply repeats its usage. Under one key, the store keeps the fullest.
-            first_line = self._requests.setdefault(message.id, line.uuid) if message.id else line.uuid
+            request = message.id or line.uuid
+            if not (key := self._requests.get(request)):
+                key = self._requests[request] = stable_key(line.uuid, "usage")
             yield Usage(
-                **stamp(first_line, "usage"),
+                key=key,
+                time=clock.time,
+                seq=clock.tick(),
+                agent=clock.agent,
+                copied=clock.copied,
                 model=model,
                 input=tokens.input_tokens or 0,
                 output=tokens.output_tokens or 0,
@@ -93,18 +117,39 @@ class Conversation:
             yield Prompt(**self.clock.stamp(*identity), kind="midturn", text=words)
 
     def _call(self, line: Line, index: int, block: Block, model: str | None) -> ToolCall:
-        stamp, name = self.clock.stamp(line.uuid, index), block.name or ""
+        key, name, clock = stable_key(line.uuid, index), block.name or "", self.clock
         given = block.input if isinstance(block.input, dict) else {}
-        self._calls[block.id] = stamp["key"], name, text_of(given.get("task_id") or given.get("bash_id"))
-        if name in _SHELLS:
-            return ToolCall(**stamp, name=name, model=model, command=text_of(given.get("command")))
-        return ToolCall(**stamp, name=name, model=model, arguments=block.input)
+        polled = text_of(given.get("task_id") or given.get("bash_id")) if name in _POLLS else None
+        self._calls[block.id] = key, name, polled
+        command, arguments = (text_of(given.get("command")), None) if name in _SHELLS else (None, block.input)
+        return ToolCall(
+            key=key,
+            time=clock.time,
+            seq=clock.tick(),
+            agent=clock.agent,
+            copied=clock.copied,
+            name=name,
+            model=model,
+            command=command,
+            arguments=arguments,
+        )
 
     def _result(self, line: Line, index: int, block: Block) -> Iterator[Event]:
         call, tool, polled = self._calls.get(block.tool_use_id, ("", "", None))
-        text, stamp = text_of(block.content), self.clock.stamp
+        text, clock = text_of(block.content), self.clock
+        stamp = clock.stamp
         status, code, output = results.outcome(line, text, error=bool(block.is_error), shell=tool in _SHELLS)
-        yield ToolResult(**stamp(line.uuid, index), call=call, status=status, exit_code=code, output=output)
+        yield ToolResult(
+            key=stable_key(line.uuid, index),
+            time=clock.time,
+            seq=clock.tick(),
+            agent=clock.agent,
+            copied=clock.copied,
+            call=call,
+            status=status,
+            exit_code=code,
+            output=output,
+        )
         if status == "running":
             self._tasks[results.background_task(line.details, text)] = call
         elif status == "stopped" and not self.clock.agent:
