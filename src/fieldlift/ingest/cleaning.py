@@ -31,21 +31,24 @@ _NAMING = 400  # how far before a secret its name may stand
 _DEPTH = 20
 
 
-def cleaned(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """What a tool other than the shell gives when it works is content, such as a file, and no report."""
-    tools: set[str] = set()
-    for entry in entries:
-        id, event = entry
-        if type(event) is Usage:  # the commonest event, and it has no text
-            yield entry
-            continue
-        if type(event) is ToolCall and event.command is None:
-            tools.add(event.key)
+def cleaned(entries: Iterable[Entry], tools: set[str]) -> list[Entry]:
+    """What a tool other than the shell gives when it works is content, such as a file, and no report.
+
+    `tools` keeps the keys of such calls until their results come, which may be in a later run of entries.
+    """
+    done = []
+    for id, event in entries:
+        if type(event) is Usage:  # the commonest event has no text
+            pass
         elif type(event) is ToolResult and event.status == "ok" and event.call in tools:
             tools.remove(event.call)
-            yield id, replace(event, output=mask(_clipped(event.output, _OUTPUT, reports=False)))
-            continue
-        yield id, clean(event)
+            event = replace(event, output=mask(_clipped(event.output, _OUTPUT, reports=False)))
+        else:
+            if type(event) is ToolCall and event.command is None:
+                tools.add(event.key)
+            event = clean(event)
+        done.append((id, event))
+    return done
 
 
 def clean(event: Event) -> Event:
@@ -100,8 +103,10 @@ def without_text(session: Session, labelling: Labelling) -> Iterator[Event]:
 
 def _clipped(text: str, limit: int, *, reports: bool) -> str:
     """Where a cut inside a line could part a secret from the name that gives it away, masking goes first."""
+    if len(text) <= limit:
+        return plain(text)
     clipped = clip(text, limit, reports)
-    if len(text) > limit and not text.endswith("\n" + (tail := clipped.rpartition("[…]\n")[2])):
+    if not text.endswith("\n" + (tail := clipped.rpartition("[…]\n")[2])):
         end = plain(text[-len(tail) - _NAMING :])
         if mask(end) != end:
             return clip(mask(plain(text)), limit, reports)
@@ -112,7 +117,10 @@ def _cut_data(data: Any, depth: int = 0) -> Any:
     if isinstance(data, str):
         return data if len(data) <= _ARGUMENT else _clipped(data, _ARGUMENT, reports=False)
     if isinstance(data, dict) and depth < _DEPTH:
-        return {name: _cut_data(value, depth + 1) for name, value in data.items()}
+        return {
+            name: value if type(value) is str and len(value) <= _ARGUMENT else _cut_data(value, depth + 1)
+            for name, value in data.items()
+        }
     if isinstance(data, list) and depth < _DEPTH:
         return [_cut_data(item, depth + 1) for item in data]
     return "[…]" if isinstance(data, (list, dict)) else data

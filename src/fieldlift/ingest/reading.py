@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, filterfalse
+from operator import itemgetter
 from pathlib import Path
 
 from msgspec import Struct
@@ -37,13 +38,20 @@ def read(
     name: Path | None = None,
 ) -> Iterator[Entry]:
     """Fills in `outcome` as it goes. `home` names the owner of the folder that the file was found in."""
-    log, ids = Log(path, origin=name), set()
+    return chain.from_iterable(_clean_runs(Log(path, origin=name), outcome, home, readers))
+
+
+def _clean_runs(
+    log: Log, outcome: Outcome, home: str | None, readers: Sequence[Reader]
+) -> Iterator[list[Entry]]:
+    path, ids, tools = log.path, set[str](), set[str]()
     try:
         reader = reader_for(path, readers)
         outcome.format, outcome.side_files = reader.name, side_stamp(path, reader.side_files)
-        for id, event in cleaned(chain.from_iterable(_runs(reader.read(log), log))):
-            ids.add(id)
-            yield id, replace(event, home=home) if home and type(event) is Header else event
+        for run in _runs(reader.read(log), log):
+            run = cleaned(run, tools)
+            ids.update(map(itemgetter(0), run))
+            yield [(id, replace(e, home=home) if type(e) is Header else e) for id, e in run] if home else run
     except UnreadableError as error:
         outcome.refusal, outcome.try_again = str(error), outcome.format is not None
     except OSError as error:

@@ -1,4 +1,7 @@
-"""Turns the lines of one agent's conversation into events."""
+"""Turns the lines of one agent's conversation into events.
+
+The four commonest kinds are stamped field by field, since `**clock.stamp()` would take a sixth of the time.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -28,7 +31,7 @@ class Conversation:
         self.queue = prompts.Queue()
         self._calls: dict[str | None, tuple[str, str, str | None]] = {}  # id: key, tool, the task it polls
         self._tasks: dict[str | None, str] = {}  # background task: its call's key
-        self._requests: dict[str, str | None] = {}  # message id: the uuid of its first line
+        self._requests: dict[str | None, str] = {}  # message id: the key of its usage, from its first line
         self._last_reply: str | None = None
         self._queued: Counter[str] = Counter()
 
