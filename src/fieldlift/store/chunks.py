@@ -41,7 +41,7 @@ def _version(event: Event, encoded: bytes) -> int:
 
 
 def _beats(event: Event, rival: Event) -> bool:
-    lead = _version(event, b"") - _version(rival, b"")  # mostly no need to encode them
+    lead = _version(event, b"") - _version(rival, b"")  # mostly there is no need to encode them
     return (lead or _version(event, _encode(event)) - _version(rival, _encode(rival))) > 0
 
 

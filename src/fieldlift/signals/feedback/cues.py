@@ -54,11 +54,9 @@ def _phrases() -> _Node:
             kind = line.strip("[]")
         elif line and not line.startswith("#"):
             for phrase in (phrase for pattern in line.split(",") for phrase in expand(pattern.strip())):
-                node = root
-                for word in (
-                    ["^"] * phrase.startswith("^") + tokens(fold(phrase)) + ["$"] * phrase.endswith("$")
-                ):
-                    node = node.setdefault(word, _Node())
+                node, words = root, tokens(fold(phrase))
+                for word in ["^"] * phrase.startswith("^") + words + ["$"] * phrase.endswith("$"):
+                    node = node.get(word) or node.setdefault(word, _Node())
                 node.kind = kind
     return root
 
