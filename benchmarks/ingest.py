@@ -114,25 +114,48 @@ def _sessions(done):
 
 
 def speed(megabytes):
-    agentsview, python = installed("agentsview==0.46.1") / "agentsview", installed("orjson") / "python"
-    with home_with(copies(megabytes)) as home:
-        peer = run([agentsview, "sync"], home, **QUIET_AGENTSVIEW)
-        first, second = run(INGEST, home), run(INGEST, home)
-        runs = {
-            f"`fieldlift ingest`, {_sessions(first):,} sessions": first,
-            "`agentsview sync` 0.46.1": peer,
-            f"ccusage {CCUSAGE}, which only sums tokens": run(
-                [ccusage(), "claude", "daily", "--offline", "--json"], home
-            ),
-            "A bare orjson parse, on one core": run([python, "-c", BARE_PARSE], home),
-        }
+    """Speed is measured in three rounds, each with new stores. That with the middle ratio is shown."""
+    rounds = sorted((_round(megabytes) for _ in range(3)), key=lambda each: each.ratio)
+    middle = rounds[1]
+    runs = {
+        f"`fieldlift ingest`, {_sessions(middle.first):,} sessions": middle.first,
+        "`agentsview sync` 0.46.1": middle.peer,
+        f"ccusage {CCUSAGE}, which only sums tokens": middle.ccusage,
+        "A bare orjson parse, on one core": middle.bare,
+    }
     rows = [
         [name, f"{r.seconds:.1f}", f"{r.cpu:.1f}", f"{megabytes / r.seconds:.0f}"] for name, r in runs.items()
     ]
     telling.table(["Program", "Seconds", "CPU seconds", "MB a second"], rows)
-    ratio, share = peer.seconds / first.seconds, second.seconds / first.seconds
-    yield "Speed beside agentsview", f"{ratio:.1f} times", "At least 5", ratio >= 5
+    found = f"{middle.ratio:.2f} times (the others: {rounds[0].ratio:.2f} and {rounds[2].ratio:.2f})"
+    yield "Speed beside agentsview", found, "At least 5", middle.ratio >= 5
+    share = middle.second.seconds / middle.first.seconds
     yield "A second run with nothing changed", f"{share:.2f} of the first", "Under 0.2", share < 0.2
+
+
+@dataclass
+class Round:
+    peer: Run
+    first: Run
+    second: Run
+    ccusage: Run
+    bare: Run
+
+    @property
+    def ratio(self):
+        return self.peer.seconds / self.first.seconds
+
+
+def _round(megabytes):
+    agentsview, python = installed("agentsview==0.46.1") / "agentsview", installed("orjson") / "python"
+    with home_with(copies(megabytes)) as home:
+        return Round(
+            peer=run([agentsview, "sync"], home, **QUIET_AGENTSVIEW),
+            first=run(INGEST, home),
+            second=run(INGEST, home),
+            ccusage=run([ccusage(), "claude", "daily", "--offline", "--json"], home),
+            bare=run([python, "-c", BARE_PARSE], home),
+        )
 
 
 def scaling(megabytes):
