@@ -238,3 +238,8 @@ def test_options_before_a_group_reach_its_commands(run, home):
     run("--store", team, "experiment", "create", "trial", "--arm", "alpha=1", "--arm", "beta=1")
     assert run("--json", "experiment", "status", "trial", "--store", team).json["decision"] == "hold"
     assert run("experiment", "status", "trial").code == 2
+
+
+def test_help_shows_a_flag_with_no_value(run):
+    shown = run("store", "copy", "--help").out
+    assert "--json" in shown and "bool" not in shown

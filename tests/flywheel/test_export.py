@@ -316,7 +316,7 @@ def test_an_empty_store_and_one_without_text_say_so(stored, run, home):
     assert "Nothing was written" in run(*export).text
     assert not (home / "out.jsonl").exists()
     stored(corrected(), "--no-text")
-    assert "stored without text" in run(*export).text
+    assert "no stored text" in run(*export).text
     assert "0.1, not 10" in run(*export, "--validation", 10).text
 
 

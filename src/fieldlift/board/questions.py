@@ -137,6 +137,6 @@ def resolve(board: Board, given: str) -> str:
     for candidate in (given, spelled, *(close if len(close) == 1 else ())):
         if candidate in names:
             return candidate
-    raise InputError(
-        f"No session on this board used '{given}'. Choose from: {', '.join(sorted(names)) or 'none'}."
-    )
+    if not names:
+        raise InputError("This board has no sessions. Ingest some logs, or drop a filter such as --since.")
+    raise InputError(f"No session on this board used '{given}'. Choose from: {', '.join(sorted(names))}.")

@@ -5,9 +5,10 @@ import sys
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.main import get_command
 
 from fieldlift import runtime
 from fieldlift.cli import options, output
@@ -23,6 +24,7 @@ COMMANDS = {
     "Your own tables": ("estimate", "votes"),
 }
 _PANELS = {name: panel for panel, names in COMMANDS.items() for name in names}
+_HELP = ["-h", "--help"]
 
 
 def run(args: list[str]) -> int:
@@ -34,13 +36,24 @@ def run(args: list[str]) -> int:
         os.set_inheritable(sys.stdin.fileno(), True)
     try:
         typed = args or _being_completed()
-        build(typed[:1] if typed and typed[0] in _PANELS else _PANELS)(args, prog_name="fieldlift")
+        parser = get_command(build(typed[:1] if typed and typed[0] in _PANELS else _PANELS))
+        _show_flags_bare(parser)
+        parser(args, prog_name="fieldlift")
     except FieldliftError as error:
         output.error(str(error))
         return 2
     except SystemExit as stop:
         return int(stop.code or 0)
     return 0
+
+
+def _show_flags_bare(command: Any) -> None:
+    """Typer's help has `--json <bool>`, as if it took a value."""
+    for option in command.get_params(typer.Context(command, help_option_names=_HELP)):
+        if getattr(option, "is_flag", False):
+            option.metavar = ""
+    for inner in getattr(command, "commands", {}).values():
+        _show_flags_bare(inner)
 
 
 def _being_completed() -> list[str]:
@@ -54,7 +67,7 @@ def build(names: Iterable[str]) -> typer.Typer:
     app = typer.Typer(
         pretty_exceptions_enable=False,  # they would print local variables, which hold people's text
         rich_markup_mode="markdown",
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={"help_option_names": _HELP},
     )
     app.callback(invoke_without_command=True)(_root)
     for name in names:

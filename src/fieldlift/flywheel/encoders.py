@@ -48,7 +48,7 @@ def load(settings: FlywheelSettings, notice: Notice) -> Encoder:
     needed = ("openai",) if settings.base_url else ("onnxruntime", "tokenizers", "huggingface_hub")
     if not all(map(find_spec, ("lancedb", *needed))):
         extras = "flywheel,judge" if settings.base_url else "flywheel"
-        raise EncoderError(f'Meaning needs an extra. In the clone, run: pip install ".[{extras}]"')
+        raise EncoderError(f'Search by meaning needs an extra. In the clone, run: pip install ".[{extras}]"')
     if settings.base_url:
         return Remote(name, settings.base_url)
     if name.startswith((".", "~")) or Path(name).is_absolute():
@@ -65,6 +65,8 @@ class Local:
             from tokenizers import Tokenizer
 
             self._tokenizer = Tokenizer.from_file(str(tokenizer))
+            self._tokenizer.enable_truncation(_LONGEST)
+            self._tokenizer.enable_padding()
             options = onnxruntime.SessionOptions()
             options.log_severity_level = 4
             options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -75,8 +77,6 @@ class Local:
                 f"The encoder in {tokenizer.parent} cannot be loaded: {_cause(error)}. "
                 "Replace its files, or delete them if they were downloaded."
             ) from None
-        self._tokenizer.enable_truncation(_LONGEST)
-        self._tokenizer.enable_padding()
         self.identity = " ".join(map(_digest, (tokenizer, model)))
 
     def encode(self, texts: Sequence[str]) -> Vectors:

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from fieldlift.session import Mark
 ShowCommand = Callable[[str], str]  # from a session's id to the command line that shows it, or to nothing
 
 _PROGRAMS = {"claude_code": "claude", "codex": "codex", "gemini_cli": "gemini", "opencode": "opencode"}
+_RIVALS = 6  # the most used arms, among which an experiment's two are chosen
 _KINDS = {
     "check_failed": "A test, lint or build failed",
     "command_error": "Command error",
@@ -129,12 +131,17 @@ def _commands(board: Board, names: Sequence[str], options: Sequence[str]) -> lis
         return []
     cards, column = board.cohort.cards, levels(board.cohort.cards, board.by)
     sizes = column.sizes()
-    rivals = {
-        name: cards[column.where({name}.__contains__)] for name in sorted(names, key=lambda n: -sizes[n])[:2]
+    used = {
+        name: cards[column.where({name}.__contains__)]
+        for name in sorted(names, key=lambda n: -sizes[n])[:_RIVALS]
     }
+    programs = {name: _PROGRAMS.keys() & own.harness.distinct() for name, own in used.items()}
+    # A launch starts one program, so two that were used in the same one come first.
+    both = (two for two in combinations(used, 2) if programs[two[0]] & programs[two[1]])
+    rivals = {name: used[name] for name in next(both, list(used)[:2])}
     arms = [_arm(board, name, own) for name, own in rivals.items()]
     arms += [_arm(board, other, cards[:0]) for other in ("OTHER", "ANOTHER")[: 2 - len(arms)]]
-    shared = set(_PROGRAMS).intersection(*(own.harness.distinct() for own in rivals.values()))
+    shared = set(_PROGRAMS).intersection(*(programs[name] for name in rivals))
     agent = [_PROGRAMS[min(shared)]] if shared and rivals else ["YOUR-AGENT", f"{{{board.by}}}"]
     create = ["experiment", "create", "trial", *(word for arm in arms for word in ("--arm", f"{arm}=1"))]
     return [

@@ -5,9 +5,13 @@ from collections.abc import Iterator, Sequence
 from fieldlift.board import Board, Entry, Standing
 from fieldlift.board.companions import BY_KEY, COMPANIONS, Companion, rates
 from fieldlift.report import links, words
-from fieldlift.report.document import Section, Table
+from fieldlift.report.document import Note, Section, Table
 
 _ACROSS = 4  # models side by side
+_MEANINGS = Note(
+    "No reply, clean start (no pushback in the first three exchanges) and switched (to another model) are "
+    "shares of sessions. Recovery is the share of broken commands that were mended within three calls."
+)
 
 
 def beside_the_rank(board: Board, standing: Standing) -> Section:
@@ -29,7 +33,7 @@ def beside_the_rank(board: Board, standing: Standing) -> Section:
     ]
     return Section(
         "Beside the rank" if standing.ranked else "Habits",
-        [Table([board.by.capitalize(), *titles.values()], rows)],
+        [Table([board.by.capitalize(), *titles.values()], rows), _MEANINGS],
     )
 
 

@@ -52,21 +52,19 @@ def _grid(table: Table, width: int) -> Grid:
     rows = [[" ".join(inert(cell).split()) for cell in row] for row in table.rows]
     # Numbers never wrap or shrink. Their titles do, where the table would not fit otherwise.
     content = [max((cell_len(row[i]) for row in rows), default=0) for i in range(len(table.columns))]
-    roomy = (
-        sum(max(size, cell_len(title)) + 2 for size, title in zip(content, table.columns, strict=True))
-        <= width + 2
-    )
-    grid = Grid(
-        box=_RULE, show_edge=False, pad_edge=False, padding=(0, 1 if roomy else 0, 0, 0), header_style="bold"
-    )
-    for index, title in enumerate(map(inert, table.columns)):
+    titles = list(map(inert, table.columns))
+    whole = [max(size, cell_len(title)) for size, title in zip(content, titles, strict=True)]
+    wrapped = [
+        max([size, *map(cell_len, title.split())]) for size, title in zip(content, titles, strict=True)
+    ]
+    roomy = (sizes for sizes in (whole, wrapped) if sum(sizes) + 2 * (len(sizes) - 1) <= width)
+    sizes, padding = next(((sizes, 1) for sizes in roomy), (wrapped, 0))
+    grid = Grid(box=_RULE, show_edge=False, pad_edge=False, padding=(0, padding, 0, 0), header_style="bold")
+    for index, title in enumerate(titles):
         if index in table.words:
             grid.add_column(Text(title), overflow="fold")
         else:
-            narrowest = max(map(cell_len, [title] if roomy else title.split() or [""]))
-            grid.add_column(
-                Text(title), justify="right", width=max(content[index], narrowest), overflow="fold"
-            )
+            grid.add_column(Text(title), justify="right", width=sizes[index], overflow="fold")
     for row in rows:
         grid.add_row(*map(Text, row))
     return grid

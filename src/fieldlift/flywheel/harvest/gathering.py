@@ -82,7 +82,7 @@ class Harvest:
             if episode := best_episode(Outcomes(item.session, item.labels)):
                 yield by_id[item.session.id], episode
             else:
-                self.passed_over["had no instruction, or were stored without text"] += 1
+                self.passed_over["had no instruction, or no stored text"] += 1
 
     def _sampled(self, cards: Sequence[Scorecard], count: int) -> Iterator[tuple[Scorecard, Draft]]:
         """The categories take turns. Within each, those that leave a person least to do come first."""

@@ -146,7 +146,7 @@ def _sessions(
         progress("Exporting", done, len(cards))
         said = [each.text for each in item.session.each(Prompt) if each.text and not each.agent]
         if not said:
-            account.sessions_left_out["had no message of the user's, or were stored without text"] += 1
+            account.sessions_left_out["had no message of the user's, or no stored text"] += 1
         elif marks and marks & held_out.either(held_out.instruction_mark, *said):
             account.sessions_left_out["had the instruction of an eval task"] += 1
         elif item.session.id in cards:
