@@ -180,7 +180,7 @@ def test_a_cluster_s_faults_are_named_and_lose_nothing(run, dask, logs, tmp_path
             (theirs,) = client.run(lambda: sys.modules["fieldlift.ingest.cluster"].edition()).values()
             client.close()
             patch.setattr(cluster, "edition", lambda: theirs)
-            patch.setattr("fieldlift.ingest.run._FEWEST", 1)
+            patch.setattr("fieldlift.ingest.ledger._FEWEST", 1)
             midway(patch, own.scheduler.kill)
             assert f"The Dask scheduler at {own.address} was lost" in error(own.address)
     rerun = run("ingest", logs, "--store", "there.db", "--scheduler", dask.address, "--json").json

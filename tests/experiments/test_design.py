@@ -7,7 +7,7 @@ from scipy.stats import chi2_contingency, chisquare
 
 from fieldlift.experiments.definition import Change, Rules
 from fieldlift.experiments.design import design
-from tests.logs import BAD, Claude, rivals
+from tests.logs import BAD, Claude, Codex, rivals
 
 UNITS = [f"session-{number}" for number in range(6000)]
 
@@ -93,6 +93,14 @@ def test_the_board_s_command_starts_the_experiment(run, stored):
         "claude-sonnet-4-6",
         "claude-opus-4-5-20251101",
     ]
+
+
+def test_the_board_suggests_two_models_that_one_agent_can_run(run, stored):
+    for number, model in enumerate(["claude-opus-4-6"] * 3 + ["claude-haiku-4-5"]):
+        stored(Claude(f"c{number}", model).user("Fix it").says("Done"))
+    for number in range(2):
+        stored(Codex(f"x{number}").user("Fix it").model("gpt-5.4").says("Done"))
+    assert "create trial --arm claude-opus-4-6=1 --arm claude-haiku-4-5=1" in run("board").out
 
 
 def test_the_board_of_an_agent_of_one_s_own_names_the_placeholder(run, stored):

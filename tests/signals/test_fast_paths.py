@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from fieldlift.signals.feedback import Turn, linear
 from fieldlift.signals.feedback.parse import parse
-from fieldlift.signals.shell import _parse, _reports, _traits, traits
+from fieldlift.signals.shell import parsing, purposes, shapes, traits
 from tests.readers.transcripts import SAMPLES
 
 PROGRAMS = st.sampled_from(
@@ -18,7 +18,7 @@ PROGRAMS = st.sampled_from(
 )
 WORDS = st.one_of(
     st.sampled_from(["-rf", "--x=1", "2", "-", "--", "*.go", "~/a", "==", "=~", "a@b", "in", "done", "0x1f"]),
-    st.just(_parse._MESSAGE),
+    st.just(parsing._MESSAGE),
     st.text("a1-./~*:@%+,=", min_size=1, max_size=4),
     st.text("a é\\\"'$(#|&;\n", max_size=4).flatmap(
         lambda text: st.sampled_from([f"'{text}'", f'"{text}"', f"--a='{text}'", f'-a="{text}"'])
@@ -42,15 +42,15 @@ def scripts(draw):
 @settings(max_examples=500, derandomize=True, deadline=None)
 @given(scripts())
 def test_a_simple_command_is_read_as_the_parser_reads_it(script):
-    assert _parse._simple_scopes(script) in (None, _parse._scopes(script))
+    assert parsing._simple_scopes(script) in (None, parsing._scopes(script))
 
 
 def test_an_everyday_command_needs_no_parser():
     script = 'cd ~/shop && pytest -k "not slow" 2>&1 | tail -3'
-    assert _parse._simple_scopes(script) == _parse._scopes(script)
+    assert parsing._simple_scopes(script) == parsing._scopes(script)
 
 
-@pytest.mark.parametrize("program", sorted(_traits._HARMLESS))
+@pytest.mark.parametrize("program", sorted(purposes._HARMLESS))
 def test_a_program_that_is_passed_over_has_no_trait(program):
     for words in ("test", "--check .", "-rf src", "git commit", "-c 'pytest'"):
         # Its full path is not passed over.
@@ -58,7 +58,7 @@ def test_a_program_that_is_passed_over_has_no_trait(program):
     assert traits(f"{program} x | xargs rm -rf src; {program} $(git commit)").commit
 
 
-ROWS = [(kind, *row) for kind, text in _reports._SHAPES.items() for row in _reports._ROW.findall(text)]
+ROWS = [(kind, *row) for kind, text in shapes._SHAPES.items() for row in shapes._ROW.findall(text)]
 
 
 @pytest.mark.parametrize("example", [row for _, _, row in ROWS], ids=range(len(ROWS)))
@@ -68,7 +68,7 @@ def test_a_line_has_the_kind_of_the_first_row_that_fits_it(example, data):
     found = data.draw(st.from_regex(f"^(?:{example})", alphabet=st.characters(codec="utf-8")))
     for line in (found, f"12→{found}", f"7\t{found}"):
         first = next((kind for kind, _, row in ROWS if re.match(row, line)), None)
-        assert _reports._shapes().kind(line) is first
+        assert shapes._shapes().kind(line) is first
 
 
 def test_features_are_those_of_each_turn_alone(monkeypatch):

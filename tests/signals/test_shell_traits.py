@@ -1,7 +1,7 @@
 import pytest
 
 from fieldlift.signals.shell import asks_for, traits
-from fieldlift.signals.shell._traits import _DESTRUCTIVE
+from fieldlift.signals.shell.purposes import _DESTRUCTIVE
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 
-from fieldlift import store
 from fieldlift.agent import Budget, Journal
 from fieldlift.arena import draws, views
 from fieldlift.arena.blind import Blind
@@ -23,7 +22,7 @@ from fieldlift.experiments import registry
 from fieldlift.gateway.upstreams import Upstreams
 from fieldlift.ingest import Scorer
 from fieldlift.llm import KEY_VARIABLES, Endpoint
-from fieldlift.store import Store, votes
+from fieldlift.store import Store, load, votes
 from fieldlift.store.votes import Ending, Record
 
 MOST_LIVE = 6
@@ -120,9 +119,9 @@ class Hall:
                 del self._matches[match.record.id]
 
 
-def recall(home: Store, id: str) -> View | None:
+def recall(store: Store, id: str) -> View | None:
     """A match that only the store still knows."""
-    with home.reading() as db:
+    with store.reading() as db:
         if not (id.isalnum() and (record := votes.find(db, id))):
             return None
         played = ((record.session_a, record.model_a), (record.session_b, record.model_b))
@@ -130,7 +129,7 @@ def recall(home: Store, id: str) -> View | None:
             SideView("over", views.entries(family.session.events), model=model, session=family.session.id)
             for session, model in played
             if session is not None
-            for family in store.load(db, [session])
+            for family in load(db, [session])
         ]
     return View(id, sides, 0, False, record.ending or "lost", ENDINGS[record.ending or "lost"], record.vote)
 

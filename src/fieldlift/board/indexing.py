@@ -57,16 +57,16 @@ def term(kind: str, name: str) -> int:
     return ref(f"{kind}:{name}")
 
 
-def catch_up(home: Store, progress: Progress = silent, stop: Callable[[], bool] = lambda: False) -> None:
+def catch_up(store: Store, progress: Progress = silent, stop: Callable[[], bool] = lambda: False) -> None:
     """Lists the sessions that were scored since the last time, the latest first."""
-    with home.reading() as db:
+    with store.reading() as db:
         waiting = search.behind(db)
     # Only as many as wait now, so that it ends even while sessions pour in.
     for done in range(0, waiting, _BATCH):
         if stop():
             return
         progress("Indexing sessions", done, waiting)
-        with home.reading() as db:
+        with store.reading() as db:
             refs = search.unlisted(db, _BATCH)
             cards = {card.id: card for card in scorecards.read(db, refs)}
             families = fetch(db, refs)
@@ -75,7 +75,7 @@ def catch_up(home: Store, progress: Progress = silent, stop: Callable[[], bool] 
             family = families.pop().unpack()
             if card := cards.get(family.session.id):
                 entries.append(_entry(card, family))
-        with home.writing() as db:
+        with store.writing() as db:
             search.save(db, entries)
 
 

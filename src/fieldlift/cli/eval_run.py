@@ -183,14 +183,14 @@ def opener(sandboxing: Sandboxing, tasks: Sequence[Task], workers: Workers | Non
 
 
 def _runs(
-    home: Store,
+    store: Store,
     models: Sequence[str],
     resume: Sequence[str],
     tasks: list[Task],
     repeats: int,
     settings: dict[str, Any],
 ) -> list[Run]:
-    old = {run.id: run for run in (runs.find(home, name) for name in resume)}.values()
+    old = {run.id: run for run in (runs.find(store, name) for name in resume)}.values()
     if old and (strangers := set(models) - {run.model for run in old}):
         raise InputError(f"No run that is being resumed is of {strangers.pop()}. Give it a run of its own.")
     going_on = [runs.resumed(run, tasks, repeats, settings) for run in old]

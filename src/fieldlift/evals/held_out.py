@@ -3,13 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from fieldlift import store
 from fieldlift.agent.transcript import HARNESS
 from fieldlift.board.cards import Cards
 from fieldlift.evals.tasks import Task
 from fieldlift.redact import redacted
 from fieldlift.stats.sample import Mask
-from fieldlift.store import Store
+from fieldlift.store import Store, evals, held_out, load, ref
 
 
 def trials(cards: Cards) -> Mask:
@@ -17,13 +16,13 @@ def trials(cards: Cards) -> Mask:
 
 
 def session_mark(id: str) -> int:
-    return store.ref(f"session {id}")
+    return ref(f"session {id}")
 
 
 def instruction_mark(text: str) -> int:
     """Blind to case, spacing and punctuation."""
     words = re.findall(r"\w+", text.casefold())
-    return store.ref(f"instruction {' '.join(words) or text}")
+    return ref(f"instruction {' '.join(words) or text}")
 
 
 def either(mark: Callable[[str], int], *texts: str) -> set[int]:
@@ -38,19 +37,19 @@ def marks(tasks: Iterable[Task]) -> Iterator[int]:
             yield session_mark(task.source.session)
 
 
-def hold(home: Store, found: Iterable[int]) -> None:
-    with home.writing() as db:
-        store.held_out.add(db, found)
+def hold(store: Store, found: Iterable[int]) -> None:
+    with store.writing() as db:
+        held_out.add(db, found)
 
 
-def all_marks(home: Store) -> set[int]:
+def all_marks(store: Store) -> set[int]:
     """Of every task that was harvested from this store, or run on it."""
-    with home.reading() as db:
-        found = store.held_out.read(db)
+    with store.reading() as db:
+        found = held_out.read(db)
         # Runs by earlier versions left no marks, but their sessions open with the instruction.
-        trials = [trial for run in store.evals.runs(db) for trial in store.evals.trials(db, run)]
+        trials = [trial for run in evals.runs(db) for trial in evals.trials(db, run)]
         for session in {trial.digest: trial.session for trial in trials}.values():
-            for family in store.load(db, [store.ref(session)]):
+            for family in load(db, [ref(session)]):
                 if (opener := family.session.opener) and opener.text:
                     found.add(instruction_mark(opener.text))
     return found

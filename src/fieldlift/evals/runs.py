@@ -9,7 +9,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from fieldlift import store
 from fieldlift.agent.threads import in_threads
 from fieldlift.errors import InputError
 from fieldlift.evals.rubric import JudgeError
@@ -17,7 +16,7 @@ from fieldlift.evals.tasks import Task
 from fieldlift.evals.trial import TrialRunner
 from fieldlift.ingest import Progress
 from fieldlift.llm import Endpoint, EndpointError
-from fieldlift.store import Store
+from fieldlift.store import Store, evals
 from fieldlift.store.evals import Run, TaskFacts, Trial
 
 PROMPT = "--prompt"  # among a run's settings
@@ -54,10 +53,10 @@ def changed_settings(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str
     }
 
 
-def find(home: Store, name: str) -> Run:
+def find(store: Store, name: str) -> Run:
     """The run with this id, else this model's latest."""
-    with home.reading() as db:
-        runs = store.evals.runs(db)
+    with store.reading() as db:
+        runs = evals.runs(db)
     if found := [run for run in runs if run.id == name] or [run for run in runs if run.model == name]:
         return found[0]
     raise InputError(f"This store has no run or model '{name}'. `fieldlift eval show` lists the runs.")
@@ -73,8 +72,8 @@ def run_trials(
     """Does each trial that has no score yet. Returns the error of an endpoint that seems wrongly named."""
     with runner.journal.scorer.store.writing() as db:
         for run, _ in runs:
-            store.evals.save(db, run)
-        trials = [trial for run, _ in runs for trial in store.evals.trials(db, run)]
+            evals.save(db, run)
+        trials = [trial for run, _ in runs for trial in evals.trials(db, run)]
     scored = {(trial.run, trial.task, trial.repeat) for trial in trials if trial.passed is not None}
     # In this order the models meet the same conditions, and a run that stops early is still paired.
     jobs = [

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from fieldlift import store
 from fieldlift.evals import results, rubric
 from fieldlift.ingest import Scorer
 from fieldlift.opinions.blinding import hide, own_names
 from fieldlift.session import Check, Prompt, Session, stable_key
-from fieldlift.store import Store
+from fieldlift.store import Store, append, evals
 from fieldlift.store.evals import Trial
 
 
@@ -36,9 +35,9 @@ def lines(session: Session) -> list[tuple[str, str]]:
     return [*said, *([("rubric", asked)] if asked else [])]
 
 
-def record(home: Store, trial: Trial, *, passed: bool) -> None:
+def record(store: Store, trial: Trial, *, passed: bool) -> None:
     now = time.time()
     check = Check(key=stable_key(trial.session, "review", now), time=now, via="api", passed=passed)
-    with home.writing() as db:
-        store.append(db, [(trial.session, check)])
-        store.evals.save(db, replace(trial, reviewed=passed))
+    with store.writing() as db:
+        append(db, [(trial.session, check)])
+        evals.save(db, replace(trial, reviewed=passed))

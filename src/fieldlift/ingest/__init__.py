@@ -3,7 +3,8 @@
 from fieldlift.ingest.cleaning import clean_message, clean_output
 from fieldlift.ingest.finding import usual_folders, usual_logs
 from fieldlift.ingest.progress import Progress, silent
-from fieldlift.ingest.run import KEEP_TEXT, Report, ingest, keeps_text
+from fieldlift.ingest.report import Report
+from fieldlift.ingest.run import KEEP_TEXT, ingest, keeps_text
 from fieldlift.ingest.scorer import JUDGE, Labelled, Scorer
 
 __all__ = [

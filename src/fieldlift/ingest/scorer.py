@@ -75,8 +75,8 @@ class Rules:
 
 
 class Scorer:
-    def __init__(self, home: Store, config: Config) -> None:
-        self.store = home
+    def __init__(self, store: Store, config: Config) -> None:
+        self.store = store
         self.config = config
         self.labelling = Labelling(categories=config.categories)
         self._prices = {plain_key(name): facts.price for name, facts in config.models.items() if facts.price}

@@ -58,9 +58,8 @@ class Scorecard(Struct, frozen=True, kw_only=True):
     reply_marks: bytes
     call_marks: bytes  # the shell calls with a known result
     verified: bool | None
-    sampled: list[
-        tuple[int, int]
-    ]  # replies in the random review: position, and the mark that the machine gave
+    # Replies in the random review: position, and the mark that the machine gave
+    sampled: list[tuple[int, int]]
     counts: dict[str, int]  # the companions' numerators and denominators; zeros are left out
 
     input_tokens: int

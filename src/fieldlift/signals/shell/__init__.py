@@ -1,11 +1,11 @@
 """Judge one shell call from its parsed command, exit code and output."""
 
-from fieldlift.signals.shell._clip import clip, plain
-from fieldlift.signals.shell._judge import NAME, Verdict, evidence, judge
-from fieldlift.signals.shell._parse import Step, steps, tree
-from fieldlift.signals.shell._programs import PASSIVE, Role
-from fieldlift.signals.shell._requests import asks_for
-from fieldlift.signals.shell._traits import Traits, traits
+from fieldlift.signals.shell.clipping import clip, plain
+from fieldlift.signals.shell.parsing import Step, steps, tree
+from fieldlift.signals.shell.programs import PASSIVE, Role
+from fieldlift.signals.shell.purposes import Traits, traits
+from fieldlift.signals.shell.requests import asks_for
+from fieldlift.signals.shell.verdicts import NAME, Verdict, evidence, judge
 
 CAUSES = {
     "command_error": (

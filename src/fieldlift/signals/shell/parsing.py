@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fieldlift.signals.shell._programs import Role, role_of
-from fieldlift.signals.shell._wrappers import inner_script, unwrap
+from fieldlift.signals.shell.programs import Role, role_of
+from fieldlift.signals.shell.wrappers import inner_script, unwrap
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser

@@ -87,22 +87,9 @@ _TASK_RUNNERS = {
 }
 # A task or script is a check if one of these is a word of its name.
 _CHECK_WORDS = {
-    *(
-        "test",
-        "tests",
-        "spec",
-        "specs",
-        "e2e",
-        "lint",
-        "check",
-        "checks",
-        "typecheck",
-        "types",
-        "tsc",
-        "build",
-    ),
+    *("test", "tests", "spec", "specs", "e2e", "lint", "check", "checks", "typecheck", "types", "tsc"),
     *("compile", "verify", "validate", "vet", "ci", "coverage", "clippy", "assemble", "smoke", "runtests"),
-    *("smoketest", "repro", "reproduce", "precommit", "analyze"),
+    *("smoketest", "repro", "reproduce", "precommit", "analyze", "build"),
 }
 # What these subcommands mean in a program that the table does not list.
 _VERBS = {
@@ -112,17 +99,8 @@ _VERBS = {
 }
 _CMDLET = re.compile(r"(?:get|select|where|foreach|sort|group|measure|format|write|out|set|convert\w++)-\w++")
 _NOT_TASKS = {
-    "install",
-    "i",
-    "add",
-    "remove",
-    "uninstall",
-    "update",
-    "view",
-    "info",
-    "create",
-    "init",
-    "tasks",
+    *("install", "i", "add", "remove", "uninstall", "update"),
+    *("view", "info", "create", "init", "tasks"),
 }
 # Formatters and others that check only when given one of these flags.
 _CHECK_FLAGS = {

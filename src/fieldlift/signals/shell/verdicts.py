@@ -5,12 +5,12 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from fieldlift.signals.shell._call import Call
-from fieldlift.signals.shell._causes import CAUSES, EXIT_CAUSES, FIRM_CAUSES, NOT_STARTED, SHELL_CAUSES
-from fieldlift.signals.shell._clip import clip
-from fieldlift.signals.shell._parse import Step, steps
-from fieldlift.signals.shell._programs import PASSIVE, Role, is_script
-from fieldlift.signals.shell._reports import Kind, Report, reports
+from fieldlift.signals.shell.call import Call
+from fieldlift.signals.shell.causes import CAUSES, EXIT_CAUSES, FIRM_CAUSES, NOT_STARTED, SHELL_CAUSES
+from fieldlift.signals.shell.clipping import clip
+from fieldlift.signals.shell.parsing import Step, steps
+from fieldlift.signals.shell.programs import PASSIVE, Role, is_script
+from fieldlift.signals.shell.shapes import Kind, Report, reports
 
 NAME = "rules/2"
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fieldlift.signals.shell._causes import CAUSES, SHELL_CAUSES
-from fieldlift.signals.shell._parse import Step
-from fieldlift.signals.shell._programs import PASSIVE, Role, is_script, operands
-from fieldlift.signals.shell._reports import Kind, Report
+from fieldlift.signals.shell.causes import CAUSES, SHELL_CAUSES
+from fieldlift.signals.shell.parsing import Step
+from fieldlift.signals.shell.programs import PASSIVE, Role, is_script, operands
+from fieldlift.signals.shell.shapes import Kind, Report
 
 _ABSENT = ("command_error/path", "command_error/not_found", "command_error/dependency")
 # These show data, but do not sign their errors with their name.

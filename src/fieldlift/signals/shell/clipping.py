@@ -2,7 +2,7 @@
 
 import re
 
-from fieldlift.signals.shell._reports import Kind, located
+from fieldlift.signals.shell.shapes import Kind, located
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+\x07?|[()][0-B]|[=>78M\\])?")
 _KEY_LINE = re.compile(r"^[A-Za-z0-9+/=]{40,}+$", re.MULTILINE)

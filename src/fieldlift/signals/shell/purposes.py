@@ -4,8 +4,8 @@ import re
 
 from msgspec import Struct
 
-from fieldlift.signals.shell._parse import Step, steps
-from fieldlift.signals.shell._programs import Role, operands
+from fieldlift.signals.shell.parsing import Step, steps
+from fieldlift.signals.shell.programs import Role, operands
 
 # Rows are matched against a step spelled as `program subcommand operands… flags…`, with `-rf` as `-r -f`
 # and a space after every word. An argument that holds white space is text and is left out.
