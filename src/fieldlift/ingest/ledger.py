@@ -16,7 +16,7 @@ from fieldlift.session import stable_key
 from fieldlift.store import Store, files, scorecards
 from fieldlift.store.appending import deliver
 
-_FEWEST, _MOST = 40_000, 200_000  # events in one transaction
+_FEWEST, _MOST = 10_000, 200_000  # events in one transaction
 
 
 class Ledger:
