@@ -182,6 +182,20 @@ def test_one_task_id_on_every_session_does_not_prevent_a_ranking(run, stored):
     assert (board["estimator"], board["pairs"][0]["net"]["low"] > 0) == ("within", True)
 
 
+@pytest.mark.parametrize("tasks", [2, 3])
+def test_repeats_of_a_few_tasks_that_disagree_name_no_winner(run, stored, tasks):
+    """Each model is the better one at some task, so the mean gap depends on which tasks were chosen."""
+    random, records = Random(0), []
+    for number in range(240):
+        task, model = random.randrange(tasks), random.randrange(2)
+        chance = (0.3, 0.5)[model] if task else (0.95, 0.05)[model]
+        records += checked(number, random.random() < chance, model="ab"[model], task_id=f"t{task}")
+    stored(records)
+    board = run("board", "--json").json
+    assert board["winner"] is None
+    assert all(pair["net"]["low"] < 0 for pair in board["pairs"] if pair["net"])
+
+
 def test_a_ranking_s_cost_is_that_of_its_own_sessions(run, stored):
     for number in range(2):
         records = []

@@ -13,7 +13,7 @@ from fieldlift.stats.boards import Options, boards
 from fieldlift.stats.eligibility import MIN_SESSIONS
 from fieldlift.stats.experiments import experiments, logged_propensities
 from fieldlift.stats.observed import observed
-from fieldlift.stats.paired import on_shared_tasks, paired
+from fieldlift.stats.paired import is_judged_by_people, on_shared_tasks, paired
 from fieldlift.stats.plan import Pool
 from fieldlift.stats.results import Analysis, Exclusion, Group
 from fieldlift.stats.sample import Sample
@@ -89,12 +89,21 @@ def pools(table: Table, estimator: Estimator, *, together: bool = False) -> Iter
             yield pool
             table = table.take(~shared)
         elif shared.all():
-            # Too few tasks to pair by may still be adjusted for.
-            rest = observed(replace(table, categorical={"task": table.task, **table.categorical}), estimator)
-            yield rest if rest.plans else pool
+            yield _unpaired(table) or pool
             return
     if len(table):
         yield observed(table, estimator)
+
+
+def _unpaired(table: Table) -> Pool | None:
+    """Task ids too few to pair by are adjusted for, where they only label people's own work.
+
+    Repeats of two checked tasks are not evidence on other tasks, however many there are.
+    """
+    if np.ptp(table.task) and not is_judged_by_people(table):
+        return None
+    pool = observed(replace(table, categorical={"task": table.task, **table.categorical}), "auto")
+    return pool if pool.plans else None
 
 
 def assemble(table: Table, found: Iterator[Pool], options: Options) -> Analysis:

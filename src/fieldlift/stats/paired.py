@@ -22,19 +22,19 @@ def on_shared_tasks(table: Table) -> Mask:
     shared = named & (np.diff(crosstab(occasion, table.arm).indptr) > 1)[occasion]
     share = shared.sum() / max(named.sum(), 1)
     # A few pairs among people's sessions would lead, and take those sessions from a sharper comparison.
-    if _is_judged_by_people(table) and share < _SAME:
+    if is_judged_by_people(table) and share < _SAME:
         return np.zeros(len(table), np.bool_)
     result: Mask = named if share >= 0.5 else shared
     return result
 
 
-def _is_judged_by_people(table: Table) -> bool:
+def is_judged_by_people(table: Table) -> bool:
     return any(o.unit == "reply" and o.weight and o.w[table.task != MISSING].any() for o in table.outcomes)
 
 
 def _occasions(table: Table) -> Ints:
     """What two sessions share if they are a pair. Replies also depend on who gave them, and when."""
-    more = (table.person, table.fortnight) if _is_judged_by_people(table) else ()
+    more = (table.person, table.fortnight) if is_judged_by_people(table) else ()
     return combine(table.task, *more)
 
 
