@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 import zstandard
+from msgspec.structs import replace
 
 from fieldlift.readers.benchmarks import side_file_reason
-from fieldlift.session import Interrupt, Notice, Prompt
+from fieldlift.session import Interrupt, Notice, Prompt, Usage
+from fieldlift.store import append
 
 SAMPLES = Path(__file__).parent / "samples"
 FORMATS = (
@@ -86,6 +88,23 @@ def test_a_total_that_comes_later_replaces_the_requests_that_were_read(work):
     work.ingest(save(work.folder / "run.json", run))
     card = work.card(save(work.folder / "run.json", run | {"final_metrics": {"total_cost_usd": 0.5}}))
     assert (tokens(card), card.cost) == ((700, 30, 0), 0.5)
+
+
+def test_a_total_that_an_earlier_release_stored_as_a_request_is_replaced(workspaces, home):
+    run = sample("atif/harbor-trial/agent/trajectory.json")
+    run["agent"]["model_name"], run["steps"][1]["metrics"] = "claude-sonnet-4-5", None
+    fresh, upgraded = workspaces(), workspaces()
+    for number in range(12):  # a tie between two copies falls either way
+        own = {"session_id": f"run-{number}", "final_metrics": {"total_prompt_tokens": 10**6}}
+        save(home / "runs" / f"{number}.json", run | own)
+    fresh.ingest(home / "runs")
+    with upgraded.store.writing() as db:
+        for id in fresh.cards():
+            (total,) = fresh.scorer.one(id).session.each(Usage)
+            append(db, [(id, replace(total, is_total=False, seq=5))])
+    upgraded.ingest(home / "runs")
+    assert len(fresh.cards()) == 12
+    assert upgraded.cards() == fresh.cards()
 
 
 def test_a_total_is_not_priced_as_one_long_request(workspaces, home):

@@ -83,7 +83,10 @@ class Run(Talk):
             events = [event for event in events if not isinstance(event, Usage)]
             self.at("total")
             self.spent(total)
-            events += [structs.replace(event, is_total=True) for _, event in self.entries()]
+            # One place later, so that it beats the unmarked copy that an earlier release stored.
+            events += [
+                structs.replace(event, is_total=True, seq=event.seq + 1) for _, event in self.entries()
+            ]
         closing = [structs.replace(event, time=self.clock.time) for event in self._closing]
         return [(self.session, event) for event in events + closing] + self._link()
 
