@@ -55,6 +55,21 @@ def test_a_launch_with_no_log_is_counted_until_its_log_comes(agents, candidate):
     assert candidate() == {"assigned": 1, "sessions": 1}
 
 
+def test_a_launch_by_an_earlier_release_still_brings_its_log_to_a_teams_store(
+    agents, run, home, new_store, monkeypatch
+):
+    monkeypatch.setenv("FIELDLIFT_STORE", new_store("postgresql"))
+    run("experiment", "create", "trial", "--arm", "sonnet=1", "--arm", "opus=1")
+    agents.launch("codex")
+    agents.shift(started=-100)
+    for mark in home.glob(".local/share/fieldlift/*.launches/used"):  # that release left only the note
+        mark.unlink()
+    run("sessions")  # which takes the note in, and reads no log
+    agents.codex("x1", "opus", -90)
+    run("experiment", "status", "trial")
+    assert [row["id"] for row in run("sessions", "--json").json] == ["x1"]
+
+
 def test_looking_at_a_teams_experiment_sends_it_none_of_ones_own_logs(
     agents, run, home, new_store, monkeypatch
 ):

@@ -40,12 +40,11 @@ class _Log:
 def collect(scorer: Scorer, experiment: str) -> None:
     """Reads the agents' logs that changed since the experiment's first launch, and joins them."""
     box = outbox(scorer)
-    notes = box.notes()
     # Whoever only looks at a team's experiment has not offered the team their own logs.
-    if scorer.store.is_shared and not (notes or box.was_used()):
+    if scorer.store.is_shared and not box.was_used():
         return
     with scorer.store.reading() as db:
-        launches = registry.launches(db) + [note.launch for note in notes]
+        launches = registry.launches(db) + [note.launch for note in box.notes()]
     if starts := [
         each.started for each in launches if each.assignment and each.assignment.experiment == experiment
     ]:

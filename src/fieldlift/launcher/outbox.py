@@ -71,11 +71,10 @@ class Outbox:
 
     def put(self, note: Note) -> None:
         self._write(self._folder / f"{note.launch.id}.json", note)
-        (self._folder / _USED).touch()
 
     def was_used(self) -> bool:
         """Whether anything was ever launched from this machine."""
-        return (self._folder / _USED).exists()
+        return bool(self.notes()) or (self._folder / _USED).exists()
 
     def notes(self) -> list[Note]:
         found = []
@@ -85,6 +84,7 @@ class Outbox:
         return found
 
     def remove(self, launch: Launch) -> None:
+        (self._folder / _USED).touch()
         (self._folder / f"{launch.id}.json").unlink(missing_ok=True)
 
     def _copy(self, name: str) -> Path:
