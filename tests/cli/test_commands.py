@@ -1,10 +1,12 @@
 import json
+import os
 import re
 import shlex
 from importlib import import_module
 
 import pytest
 
+from fieldlift.cli import main
 from fieldlift.cli.app import COMMANDS
 from tests.logs import BAD, GOOD, Claude, Codex, rivals, shell, step, talk, write
 
@@ -243,3 +245,23 @@ def test_options_before_a_group_reach_its_commands(run, home):
 def test_help_shows_a_flag_with_no_value(run):
     shown = run("store", "copy", "--help").out
     assert "--json" in shown and "bool" not in shown
+
+
+def test_a_folders_settings_get_a_persons_logs_only_with_their_yes(run, home, new_store, monkeypatch, capfd):
+    monkeypatch.delenv("FIELDLIFT_STORE", raising=False)
+    (home / "fieldlift.toml").write_text(f'store = "{new_store("postgresql")}"')
+    write(home / ".claude/projects/shop/c1.jsonl", Claude("c1").user("Fix it").says("Done").records)
+
+    def at_a_terminal(typed):
+        keyboard, terminal = os.openpty()
+        with os.fdopen(keyboard, "w") as keys, os.fdopen(terminal) as stdin:
+            print(typed, file=keys, flush=True)
+            monkeypatch.setattr("sys.stdin", stdin)
+            return main(["ingest"]), capfd.readouterr().err
+
+    code, said = at_a_terminal("n")
+    assert code == 2 and "postgresql://" in said
+    assert run("sessions", "--json").json == []
+    assert at_a_terminal("y")[0] == 0
+    assert at_a_terminal("n")[0] == 0  # it is not asked again
+    assert len(run("sessions", "--json").json) == 1

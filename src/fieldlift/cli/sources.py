@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fieldlift import locations
-from fieldlift.cli import output
+from fieldlift.cli import consent, output
 from fieldlift.config import default_store, load_config, named_store
 from fieldlift.errors import InputError
 from fieldlift.ingest import Report, Scorer, buckets, ingest, keeps_text, usual_folders, workers
@@ -112,6 +112,8 @@ def read(
     troubles: Callable[[Report], Iterable[str]] = intake.troubles,
 ) -> Report:
     """Ingests, and names whatever could not be read."""
+    if not paths:
+        consent.ask_before_sharing(scorer)
     with output.progress() as progress:
         report = ingest(
             scorer,
