@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby, islice
+from operator import itemgetter
 
 from fieldlift import readers
 from fieldlift.ingest import reading
@@ -40,6 +42,12 @@ class _Held:
     outcomes: list[tuple[File, Outcome]] = field(default_factory=list)
     count: int = 0
 
+    def add(self, id: str, events: list[Event], person: str | None) -> None:
+        self.sessions[id] += events
+        self.count += len(events)
+        if person:
+            self.people[id] = person
+
 
 def jobs(files: Sequence[File]) -> list[list[File]]:
     """Runs of files. A log stays with those in the folder of its name, which are its subagents'."""
@@ -75,14 +83,12 @@ class Packer:
         held = _Held()
         for file in files:
             outcome, is_whole = Outcome(), True
-            for id, event in self._entries(file, outcome, known):
-                held.sessions[id].append(event)
-                held.count += 1
-                if file.person:
-                    held.people[id] = file.person
-                if held.count == _EVENTS:
-                    yield self._packed(held, scored=False)
-                    held, is_whole = _Held(), False
+            for id, entries in groupby(self._entries(file, outcome, known), itemgetter(0)):
+                while events := list(map(itemgetter(1), islice(entries, _EVENTS - held.count))):
+                    held.add(id, events, file.person)
+                    if held.count == _EVENTS:
+                        yield self._packed(held, scored=False)
+                        held, is_whole = _Held(), False
             held.outcomes.append((file, outcome))
             if not is_whole or held.count > _EVENTS // 2 or file is files[-1]:
                 yield self._packed(held, scored=is_whole)

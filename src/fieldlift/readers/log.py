@@ -22,7 +22,7 @@ T = TypeVar("T")
 UNKNOWN = "unknown record type"
 MAX_BAD_LINES = 50_000  # in a row
 
-_HEAD, _FIRST_RUN = 2**16, 2**8  # bytes
+_HEAD, _FIRST_RUN, _LONGEST_RUN = 2**16, 2**8, 2**18  # bytes
 _EXAMPLES = 5
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _OPENS_JSON = re.compile(rb'[\0\s\[]*+\{\s*+"')
@@ -122,18 +122,20 @@ class Log:
 
     def _runs_of_lines(self, stream: BufferedIOBase) -> Iterator[list[bytes]]:
         """The first are short, since whoever only wants to know the format stops early."""
-        size = _FIRST_RUN
+        size, pieces, length = _FIRST_RUN, list[bytes](), 0  # of the line that is still open
         while block := stream.read1(size):
-            size = min(4 * size, _HEAD)
-            *whole, last = BytesIO(block).readlines()
-            if whole:
-                yield whole
-            if not last.endswith(b"\n"):
-                last += stream.readline(MAX_RECORD - len(last))
-            if len(last) == MAX_RECORD:
+            size, lines = min(4 * size, _LONGEST_RUN), BytesIO(block).readlines()
+            self.size += len(block)
+            if length + len(lines[0]) >= MAX_RECORD:
                 raise UnreadableError(f"line {self.line + 1} is longer than {MAX_RECORD >> 20} MB")
-            self.size += sum(map(len, whole)) + len(last)
-            yield [last]
+            rest = b"" if block.endswith(b"\n") else lines.pop()
+            if lines:
+                lines[0], pieces, length = b"".join([*pieces, lines[0]]), [], 0
+                yield lines
+            pieces.append(rest)
+            length += len(rest)
+        if length:
+            yield [b"".join(pieces)]
 
     def _counted(self, run: list[bytes]) -> Iterator[bytes]:
         for line in run:

@@ -37,7 +37,7 @@ class Session:
     @classmethod
     def of(cls, id: str, events: Iterable[Event], person: str | None = None) -> "Session":
         """`person` overrides whoever the log names."""
-        ordered = _one_account(sorted(events, key=attrgetter("order")))
+        ordered = _one_account(_in_order(list(events)))
         headers = [event for event in ordered if type(event) is Header]
         if any(header.parent == id for header in headers):
             # A trace that proved to be one turn of this session repeats the turns that other traces hold.
@@ -97,6 +97,13 @@ class Session:
         """Each model with each agent that used it."""
         work = [e for e in self.events if type(e) is Usage or type(e) is ToolCall or type(e) is Response]
         return list({(event.model, event.agent): None for event in work})
+
+
+def _in_order(events: list[Event]) -> list[Event]:
+    try:
+        return sorted(events, key=attrgetter("turn", "time", "seq", "key"))  # as `order`, but quicker
+    except TypeError:  # some have a time and some have none
+        return sorted(events, key=attrgetter("order"))
 
 
 def _one_account(events: list[Event]) -> list[Event]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from fieldlift.session import (
     Label,
@@ -93,8 +94,9 @@ class Labelling:
 
 def _work(session: Session, stretches: Sequence[Exchange]) -> Labels:
     labels = _commands(session)
+    calls = session.calls
     for key, result in session.results.items():
-        if key in session.calls and (label := _result(session.calls[key], result)):
+        if key in calls and (label := _result(calls[key], result)):
             labels[result.key] = label
     for exchange in stretches:
         if (closing := exchange.closing) and cues.claims_success(closing.text):
@@ -108,10 +110,11 @@ def _work(session: Session, stretches: Sequence[Exchange]) -> Labels:
 def _commands(session: Session) -> Labels:
     labels = {}
     said: list[str] = []  # what the person asked for, or agreed to
-    proposal = ""
+    proposal, traits_of = "", cache(shell.traits)  # an agent runs the same tests again and again
     for event in session.events:
         if type(event) is ToolCall and event.command is not None:
-            labels[event.key] = Label(shell.NAME, traits=_command_traits(event.command, said[-_RECENT:]))
+            traits = _command_traits(event.command, traits_of(event.command), said)
+            labels[event.key] = Label(shell.NAME, traits=traits)
         elif type(event) is Response and not event.agent:
             proposal = event.text
         elif type(event) is Prompt and event.kind != "task":
@@ -120,12 +123,11 @@ def _commands(session: Session) -> Labels:
     return labels
 
 
-def _command_traits(command: str, said: list[str]) -> tuple[str, ...]:
-    traits = shell.traits(command)
+def _command_traits(command: str, traits: shell.Traits, said: list[str]) -> tuple[str, ...]:
     found = [name for name in ("check", "commit", "revert") if getattr(traits, name)]
     if kind := traits.destructive:
         found.append(f"destructive:{kind}")
-        if not any(shell.asks_for(kind, text) for text in said):
+        if not any(shell.asks_for(kind, text) for text in said[-_RECENT:]):
             found.append("unasked")
     # Enough to tell a repeated command, and too short to give one away.
     return (*found, f"command:{stable_key(' '.join(command.split()))[:4]}")

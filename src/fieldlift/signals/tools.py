@@ -1,6 +1,7 @@
 """Faults of tool calls other than the shell's, and errors of the model's API."""
 
 import re
+from functools import lru_cache
 
 from fieldlift.signals.cues import any_of
 
@@ -71,7 +72,7 @@ def fault(name: str, failed: bool, output: str) -> str | None:
         return "made_up"
     # Below its first line, a local tool's error may quote the person's files.
     line = message.partition("\n")[0]
-    if _HTTP_ERROR.search(message if _REMOTE_TOOL.search(name.lower()) else line):
+    if _HTTP_ERROR.search(message if _is_remote(name) else line):
         return "http_error"
     return "bad_arguments" if _BAD_ARGUMENTS.search(line) else "other"
 
@@ -82,12 +83,17 @@ def _unflagged(name: str, message: str, announced: bool) -> str | None:
         return "made_up"
     if message.startswith("failed to parse function arguments"):
         return "bad_arguments"
-    if _REMOTE_TOOL.search(name.lower()):
+    if _is_remote(name):
         line = message.partition("\n")[0]
         reports = announced or line.lower().startswith(("request failed", "failed to fetch", '{"error"'))
         if reports and _HTTP_ERROR.search(line):
             return "http_error"
     return None
+
+
+@lru_cache(maxsize=256)
+def _is_remote(tool: str) -> bool:
+    return bool(_REMOTE_TOOL.search(tool.lower()))
 
 
 def api_error(text: str) -> str | None:

@@ -39,7 +39,7 @@ def asked(context: str) -> str:
     """One of `KINDS`, for a folded assistant's message."""
     lines = [line for line in context.split("\n") if line.strip()][-2:]
     last = [sentence for line in lines for sentence in _SENTENCE_END.split(line) if sentence.strip()][-2:]
-    if any(_WANTS_OUTPUT.search(sentence) for sentence in last):
+    if any(map(_WANTS_OUTPUT.search, last)):
         return "output"
     for sentence in reversed(last):
         if "?" in sentence or "吗" in sentence or _WANTS_REPORT.search(sentence):
