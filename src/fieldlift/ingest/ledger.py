@@ -61,7 +61,7 @@ class Ledger:
             self._batches.append(batch)
         self._held += sum(len(parcel.versions) for parcel in batch.parcels)
         # A transaction rewrites much of the index of events, so they grow with it.
-        if self._held >= min(max(self._written // 4, _FEWEST), _MOST):
+        if self._held >= min(max(self._written, _FEWEST), _MOST):
             self.flush()
 
     def flush(self) -> None:

@@ -20,7 +20,7 @@ from fieldlift.store import Store, ref, roots
 KEEP_TEXT = "keep_text"  # the store's setting: "no" once the person has asked for counts only
 _NAMED_MODEL = "named_model"  # its setting that counts the models given for logs, and names the last
 
-_HOME_STRETCH = 2 * packing.JOB_SIZE  # what came before is written while the workers still have work
+_HOME_STRETCH = 4 * packing.JOB_SIZE  # what came before is written while the workers still have work
 
 
 def ingest(
