@@ -2,6 +2,8 @@ import json
 import os
 import re
 import shlex
+import subprocess
+import sys
 from importlib import import_module
 
 import pytest
@@ -265,3 +267,20 @@ def test_a_folders_settings_get_a_persons_logs_only_with_their_yes(run, home, ne
     assert at_a_terminal("y")[0] == 0
     assert at_a_terminal("n")[0] == 0  # it is not asked again
     assert len(run("sessions", "--json").json) == 1
+
+
+@pytest.mark.parametrize("padding", [0, 6 * 2**20], ids=["too little for workers", "enough for them"])
+def test_a_first_run_in_its_own_process_stores_what_any_other_does(run, home, monkeypatch, padding):
+    monkeypatch.delenv("FIELDLIFT_STORE", raising=False)
+    for number in range(3):
+        log = Claude(f"c{number}").user("Fix it").says("Done").user(BAD)
+        write(
+            home / f".claude/projects/shop/c{number}.jsonl",
+            [*log.records, {"type": "progress", "data": "x" * padding}],
+        )
+    subprocess.run(
+        [sys.executable, "-m", "fieldlift", "ingest"], check=True, capture_output=True, timeout=120
+    )
+    first = run("sessions", "--json").json
+    run("ingest", "--store", "other.db")
+    assert len(first) == 3 and first == run("sessions", "--json", "--store", "other.db").json

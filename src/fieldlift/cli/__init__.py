@@ -19,6 +19,10 @@ def main(args: Sequence[str] | None = None) -> int:
         case ["launch", name, "--store", store, "--", *command] if not name.startswith("-"):
             return _launch(name, command, store)
     runtime.collect_garbage_rarely()
+    from fieldlift.cli import first_run
+
+    if args is None:  # this process is ours, so it may fork
+        first_run.start_workers_if_due(words)
     from fieldlift.cli import app
 
     return app.run(words)

@@ -25,6 +25,8 @@ Pool = Callable[[int], Executor | None]
 _MOST = 8  # more would only wait for the one process that writes
 _AHEAD = 64  # jobs handed out beyond the one whose result is next
 
+_started: list[Executor | None] = []  # by `start_early`
+
 
 class Remote(Executor):
     """An executor whose workers may be on other machines."""
@@ -45,8 +47,21 @@ def no_pool(most: int) -> None:
     return None
 
 
+def start_early(prepare: Callable[[], None]) -> None:
+    """Starts the next `processes` now, so that they `prepare` while this process sets itself up."""
+    _started.append(_start(_MOST, prepare))
+
+
 def processes(most: int) -> Executor | None:
     """A process for each core."""
+    executor = _started.pop() if _started else _start(most)
+    if executor and most < 2:
+        executor.shutdown()
+        return None
+    return executor
+
+
+def _start(most: int, prepare: Callable[[], None] | None = None) -> Executor | None:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if (count := min(most, cores, _MOST)) < 2:
         return None
@@ -55,7 +70,7 @@ def processes(most: int) -> Executor | None:
     context = multiprocessing.get_context("fork" if can_fork else "spawn")
     gc.freeze()  # what is loaded by now stays, so neither a worker nor the exit need look through it
     try:
-        executor = ProcessPoolExecutor(count, context, _become_worker)
+        executor = ProcessPoolExecutor(count, context, _become_worker, (prepare,))
         executor.submit(int)  # it forks now, before a progress bar starts its thread
     except (OSError, NotImplementedError):  # some sandboxes allow no semaphores
         return None
@@ -116,11 +131,13 @@ def _all(work: Callable[[Any], Iterable[T]], job: Any) -> list[T]:
     return list(work(job))
 
 
-def _become_worker() -> None:
+def _become_worker(prepare: Callable[[], None] | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it at once, and without a traceback
     runtime.keep_numpy_to_one_thread()
     runtime.collect_garbage_rarely()
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    if prepare:
+        prepare()
 
 
 def _end_with_parent() -> None:

@@ -8,6 +8,7 @@ from fieldlift.config import Price
 from fieldlift.session import VERDICTS, Check, Label, Mark, Prompt, Scorecard, Session, Usage, names
 from fieldlift.signals import companions, prices
 from fieldlift.signals.exchanges import exchanges
+from fieldlift.signals.feedback import LocalLabeller, Turn
 from fieldlift.signals.labelling import Labels
 from fieldlift.signals.runs import runs
 from fieldlift.signals.steering import corrections
@@ -88,6 +89,12 @@ def score(
         cost=prices.cost(usages, model, own_prices),
         seconds=companions.working_seconds(session.events),
     )
+
+
+def preload() -> None:
+    """Loads the labeller's model and the price table, which otherwise load on first use."""
+    LocalLabeller().label([Turn("Thanks")])
+    prices.listing("gpt-4o")
 
 
 def _category(label: Label | None) -> str:
