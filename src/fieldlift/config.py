@@ -117,6 +117,10 @@ def named_store(option: str | None, config: Config) -> str | None:
     return option or os.environ.get("FIELDLIFT_STORE") or config.store
 
 
+def store_in_use(option: str | None, config: Config) -> str:
+    return named_store(option, config) or default_store()
+
+
 def default_store() -> str:
     return str(platformdirs.user_data_path("fieldlift") / "fieldlift.db")
 

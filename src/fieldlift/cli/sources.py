@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from fieldlift import locations
 from fieldlift.cli import consent, output
-from fieldlift.config import default_store, load_config, named_store
+from fieldlift.config import default_store, load_config, named_store, store_in_use
 from fieldlift.errors import InputError
 from fieldlift.ingest import Report, Scorer, buckets, ingest, keeps_text, usual_folders, workers
 from fieldlift.report import intake, words
@@ -60,7 +60,7 @@ class Source:
 def opened(option: str | None) -> Iterator[Source]:
     """The named store, else the default one."""
     config = load_config()
-    with Store(named_store(option, config) or default_store()) as store:
+    with Store(store_in_use(option, config)) as store:
         yield Source(Scorer(store, config), store=option)
 
 

@@ -76,7 +76,7 @@ def clean(event: Event) -> Event:
 
 
 def clean_message(text: str) -> str:
-    return mask(text if len(text) <= _MESSAGE else _clipped(text, _MESSAGE, reports=True))
+    return mask(_cut(text, _MESSAGE, reports=True))
 
 
 def clean_output(output: str) -> str:
@@ -101,6 +101,10 @@ def without_text(session: Session, labelling: Labelling) -> Iterator[Event]:
                 yield event
 
 
+def _cut(text: str, limit: int, *, reports: bool) -> str:
+    return text if len(text) <= limit else _clipped(text, limit, reports=reports)
+
+
 def _clipped(text: str, limit: int, *, reports: bool) -> str:
     """Where a cut inside a line could part a secret from the name that gives it away, masking goes first."""
     if len(text) <= limit:
@@ -115,12 +119,9 @@ def _clipped(text: str, limit: int, *, reports: bool) -> str:
 
 def _cut_data(data: Any, depth: int = 0) -> Any:
     if isinstance(data, str):
-        return data if len(data) <= _ARGUMENT else _clipped(data, _ARGUMENT, reports=False)
+        return _cut(data, _ARGUMENT, reports=False)
     if isinstance(data, dict) and depth < _DEPTH:
-        return {
-            name: value if type(value) is str and len(value) <= _ARGUMENT else _cut_data(value, depth + 1)
-            for name, value in data.items()
-        }
+        return {name: _cut_data(value, depth + 1) for name, value in data.items()}
     if isinstance(data, list) and depth < _DEPTH:
         return [_cut_data(item, depth + 1) for item in data]
     return "[…]" if isinstance(data, (list, dict)) else data

@@ -34,11 +34,11 @@ class StoreSink:
 
     def __init__(self, location: str | Path | None) -> None:
         from fieldlift import locations
-        from fieldlift.config import default_store, load_config, named_store
+        from fieldlift.config import load_config, store_in_use
         from fieldlift.store import backends
 
         self._config = load_config()
-        given = str(location or named_store(None, self._config) or default_store())
+        given = str(location or store_in_use(None, self._config))
         # This refuses a URL that can never work, and fixes a path before the agent changes its folder.
         with backends.at(given) as backend:
             self._location = given if locations.is_postgres(given) else backend.name

@@ -74,7 +74,7 @@ class Outbox:
 
     def was_used(self) -> bool:
         """Whether anything was ever launched from this machine."""
-        return bool(self.notes()) or (self._folder / _USED).exists()
+        return (self._folder / _USED).exists() or bool(self.notes())
 
     def notes(self) -> list[Note]:
         found = []

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from fieldlift.config import Config, default_store, load_config, named_store
+from fieldlift.config import Config, load_config, store_in_use
 from fieldlift.errors import InputError
 from fieldlift.experiments.launches import HEARTBEAT, Launch
 from fieldlift.launcher import tree, variables
@@ -41,7 +41,7 @@ def launch(
         config = load_config()
     outbox = None
     try:
-        outbox = Outbox(named_store(store, config or Config()) or default_store())
+        outbox = Outbox(store_in_use(store, config or Config()))
         chosen = plan(outbox, name, command, session, user)
         if outbox.fault:
             _say(f"{outbox.fault} The experiment is taken as it was last seen.")

@@ -78,12 +78,11 @@ class Clock:
         return self._seq
 
     def stamp(self, *identity: object) -> Stamp:
-        self._seq += 1
         return {
             "key": stable_key(*identity),
             "turn": self.turn,
             "time": self.time,
-            "seq": self._seq,
+            "seq": self.tick(),
             "agent": self.agent,
             "copied": self.copied,
             "via": self.via,

@@ -122,7 +122,8 @@ class Log:
 
     def _runs_of_lines(self, stream: BufferedIOBase) -> Iterator[list[bytes]]:
         """The first are short, since whoever only wants to know the format stops early."""
-        size, pieces, length = _FIRST_RUN, list[bytes](), 0  # of the line that is still open
+        size = _FIRST_RUN
+        pieces, length = list[bytes](), 0  # of the line that is still open
         while block := stream.read1(size):
             size, lines = min(4 * size, _LONGEST_RUN), BytesIO(block).readlines()
             self.size += len(block)

@@ -36,8 +36,7 @@ def _hidden(data: Any, hide: Callable[[str], str], is_leaving: bool, name: str |
             if field == "value":  # a setting may be a pair, as in {"name": "DB_PASSWORD", "value": ...}
                 telling = _field(str(data.get("name")))[1] or name
             shown = field if is_plain and not is_leaving else _hidden(field, hide, is_leaving)
-            is_text = type(value) is str and not telling
-            hidden[shown] = hide(value) if is_text else _hidden(value, hide, is_leaving, telling)
+            hidden[shown] = _hidden(value, hide, is_leaving, telling)
         return hidden
     if isinstance(data, (list, tuple)):
         items, flag = [], None

@@ -24,13 +24,10 @@ def beside_the_rank(board: Board, standing: Standing) -> Section:
         "made_up_tools": "Made-up tools",
         "switch_rate": "Switched",
     }
-    rows = [
-        [
-            cells.name(),
-            *(cells.number(formatted(BY_KEY[key], rates(entry.totals)[key]), key) for key in titles),
-        ]
-        for entry, cells in links.each(board, standing, standing.entries)
-    ]
+    rows = []
+    for entry, cells in links.each(board, standing, standing.entries):
+        own = rates(entry.totals)
+        rows.append([cells.name(), *(cells.number(formatted(BY_KEY[key], own[key]), key) for key in titles)])
     return Section(
         "Beside the rank" if standing.ranked else "Habits",
         [Table([board.by.capitalize(), *titles.values()], rows), _MEANINGS],

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from operator import attrgetter
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -37,7 +36,7 @@ class Session:
     @classmethod
     def of(cls, id: str, events: Iterable[Event], person: str | None = None) -> "Session":
         """`person` overrides whoever the log names."""
-        ordered = _one_account(_in_order(list(events)))
+        ordered = _one_account(sorted(events, key=lambda event: event.order))
         headers = [event for event in ordered if type(event) is Header]
         if any(header.parent == id for header in headers):
             # A trace that proved to be one turn of this session repeats the turns that other traces hold.
@@ -97,13 +96,6 @@ class Session:
         """Each model with each agent that used it."""
         work = [e for e in self.events if type(e) is Usage or type(e) is ToolCall or type(e) is Response]
         return list({(event.model, event.agent): None for event in work})
-
-
-def _in_order(events: list[Event]) -> list[Event]:
-    try:
-        return sorted(events, key=attrgetter("turn", "time", "seq", "key"))  # as `order`, but quicker
-    except TypeError:  # some have a time and some have none
-        return sorted(events, key=attrgetter("order"))
 
 
 def _one_account(events: list[Event]) -> list[Event]:

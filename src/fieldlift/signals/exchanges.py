@@ -15,12 +15,13 @@ from fieldlift.session import (
     ToolResult,
     Usage,
 )
+from fieldlift.signals.feedback import LABELS
 
 # Slash commands, plan approvals and answers to the agent's questions are no verdict on its work.
 REACTIONS = ("typed", "midturn", "refusal", "vote")
 
 # As plain numbers, since `|` is slow on flags
-_BITS = {tag: Mark[tag.upper()].value for tag in ("confirm", "praise", "complaint", "correction")}
+_BITS = {tag: Mark[tag.upper()].value for tag in LABELS}
 _STOPPED, _TYPED = Mark.STOPPED.value, Mark.TYPED.value
 
 
@@ -61,7 +62,7 @@ def exchanges(session: Session) -> list[Exchange]:
                 found.append(current := Exchange())
             if current:
                 current.work.append(event)
-        elif (type(event) is ToolResult and event.status != "refused") or type(event) is Usage or not current:
+        elif current is None or type(event) is Usage:
             continue
         elif type(event) is Prompt and event.kind in ("command", "plan"):
             current.handed_on = True

@@ -3,7 +3,7 @@ from importlib.util import find_spec
 
 from fieldlift import readers
 from fieldlift.cli import options, output
-from fieldlift.config import default_store, load_config, named_store
+from fieldlift.config import load_config, store_in_use
 from fieldlift.ingest import checkup
 from fieldlift.report import doctor
 from fieldlift.report.doctor import Part
@@ -33,7 +33,7 @@ def command(store: options.Store = None, as_json: options.Json = False) -> None:
     Example: `fieldlift doctor`
     """
     config = load_config()
-    state = survey(named_store(store, config) or default_store())
+    state = survey(store_in_use(store, config))
     formats, parts = checkup.formats(readers.configured(config.steps), state.outcomes), optional_parts()
     if as_json:
         output.json(doctor.document(formats, state, parts))

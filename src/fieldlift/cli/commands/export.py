@@ -7,7 +7,7 @@ from typer import Argument, Option
 from fieldlift import locations
 from fieldlift.cli import options, output, sources
 from fieldlift.cli.selection import Selection
-from fieldlift.config import default_store, load_config, named_store
+from fieldlift.config import load_config, store_in_use
 from fieldlift.errors import InputError
 from fieldlift.ingest import buckets
 from fieldlift.report import words
@@ -36,7 +36,7 @@ def command(
 
     filters, to = selection.filters, destinations.at(destination)
     # A mistyped name must not replace an export with nothing.
-    if not exists(location := named_store(store, load_config()) or default_store()):
+    if not exists(location := store_in_use(store, load_config())):
         raise InputError(
             f"There is no store at {locations.shown(location)}, so nothing was written. "
             "Check the name, or make one with `fieldlift ingest`."

@@ -5,7 +5,7 @@ from typer import Argument
 
 from fieldlift import locations
 from fieldlift.cli import options, output, sources
-from fieldlift.config import default_store, load_config, named_store
+from fieldlift.config import load_config, store_in_use
 from fieldlift.errors import InputError
 from fieldlift.launcher import joins
 from fieldlift.report import words
@@ -34,7 +34,7 @@ def copy(
     *named, target = places
     if len(named) + bool(store) > 1 or not all(places):
         raise InputError("Name one target, and one source at most: `fieldlift store copy [SOURCE] TARGET`.")
-    origin = named_store(named[0] if named else store, load_config()) or default_store()
+    origin = store_in_use(named[0] if named else store, load_config())
     if not exists(origin):
         raise InputError(f"There is no store at {locations.shown(origin)} to copy. Check the name.")
     with sources.opened(origin) as source, output.progress() as progress:
